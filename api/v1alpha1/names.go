@@ -1,0 +1,55 @@
+package v1alpha1
+
+import corev1 "k8s.io/api/core/v1"
+
+// SchedulerName is the spec.schedulerName of pods that Stowage places.
+const SchedulerName = "stowage-scheduler"
+
+// What a container may ask for in its limits. Nodes do not advertise these, so
+// that no other scheduler can place such a pod.
+const (
+	// ResourceGPU is a number of distinct cards. Alone it means whole cards; it
+	// is 1 if only a percentage or memory is given.
+	ResourceGPU corev1.ResourceName = "stowage.dev/gpu"
+	// ResourceGPUPercent is 1 to 100 of each card's compute. Without
+	// ResourceGPUMemory it takes the same share of memory, rounded down.
+	ResourceGPUPercent corev1.ResourceName = "stowage.dev/gpu-percent"
+	// ResourceGPUMemory is memory on each card, rounded up to MiB. Without
+	// ResourceGPUPercent it takes the same share of compute, rounded down, at least 1.
+	ResourceGPUMemory corev1.ResourceName = "stowage.dev/gpu-memory"
+)
+
+// Pod annotations.
+const (
+	// AnnotationGPUModels lists the card models that the pod accepts, separated
+	// by commas. A name matches, in any case, the model or a prefix of it that
+	// ends at a dash.
+	AnnotationGPUModels = "stowage.dev/gpu-models"
+	// AnnotationGrant holds the pod's [Grant] as JSON. The scheduler writes it
+	// together with the pod's node.
+	AnnotationGrant = "stowage.dev/grant"
+)
+
+// Node labels.
+const (
+	// LabelManageGPUs set to "true" hands the node's cards to Stowage.
+	LabelManageGPUs = "stowage.dev/manage-gpus"
+	// LabelGPUModel is the model of the node's cards.
+	LabelGPUModel = "stowage.dev/gpu-model"
+	// LabelNodeGroup is the group of like nodes that the node belongs to.
+	LabelNodeGroup = "stowage.dev/node-group"
+	// LabelSandboxNode set to "true" marks a node that the sandbox simulates.
+	LabelSandboxNode = "sandbox.stowage.dev/simulated"
+)
+
+// Pod annotations that steer the sandbox's simulated nodes. Real nodes ignore them.
+const (
+	// AnnotationSandboxReady set to "false" keeps the pod from becoming ready.
+	AnnotationSandboxReady = "sandbox.stowage.dev/ready"
+	// AnnotationSandboxRunFor is a duration after which the pod succeeds,
+	// unless its restart policy is Always.
+	AnnotationSandboxRunFor = "sandbox.stowage.dev/run-for"
+	// AnnotationSandboxStopAfter is how long the pod takes to stop once it is
+	// deleted, up to its grace period.
+	AnnotationSandboxStopAfter = "sandbox.stowage.dev/stop-after"
+)
