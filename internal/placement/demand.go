@@ -1,0 +1,151 @@
+package placement
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Demand is what a pod asks of a node.
+type Demand struct {
+	Resources
+	// Containers lists those that ask for cards, in the order in which they start.
+	Containers []Container
+	Models     Models
+}
+
+// WantsCards reports whether any container asks for a card.
+func (d *Demand) WantsCards() bool { return len(d.Containers) > 0 }
+
+// Size is the GPU that the pod keeps in use, in percent of a card with that much memory.
+func (d *Demand) Size(cardMemoryMiB int64) (percent int64) {
+	for _, share := range d.lastingShares() {
+		percent += int64(share.Cards) * share.sizeOn(cardMemoryMiB)
+	}
+	return percent
+}
+
+// Role says when a container runs, and so which others it runs beside.
+type Role uint8
+
+const (
+	// App containers run together, once all init containers have ended.
+	App Role = iota
+	// Init containers run one at a time, beside the sidecars listed before them.
+	Init
+	// Sidecar containers start in turn with the init containers and keep running.
+	Sidecar
+)
+
+// Container is one container's part of a Demand.
+type Container struct {
+	Name  string
+	Role  Role
+	Share Share
+}
+
+// Share asks for the same amount of each of several distinct cards.
+// With neither Percent nor MemoryMiB it asks for the cards whole.
+type Share struct {
+	Cards     int
+	Percent   int64
+	MemoryMiB int64
+}
+
+// On returns what the share takes of a card with that much memory. The amount
+// that was left out follows the one that was given, rounded down, so that
+// shares which add up to a card in one fit it in the other.
+func (s Share) On(cardMemoryMiB int64) Load {
+	switch {
+	case s.Percent == 0 && s.MemoryMiB == 0:
+		return Load{WholeCard, cardMemoryMiB}
+	case s.MemoryMiB == 0:
+		return Load{s.Percent, cardMemoryMiB * s.Percent / WholeCard}
+	case s.Percent == 0:
+		return Load{max(1, s.MemoryMiB*WholeCard/max(1, cardMemoryMiB)), s.MemoryMiB}
+	default:
+		return Load{s.Percent, s.MemoryMiB}
+	}
+}
+
+// sizeOn is the larger of the share's compute and memory fractions of one
+// card, in percent, rounded up.
+func (s Share) sizeOn(cardMemoryMiB int64) int64 {
+	load, memory := s.On(cardMemoryMiB), max(1, cardMemoryMiB)
+	return max(load.Percent, (load.MemoryMiB*WholeCard+memory-1)/memory)
+}
+
+// describe words the share, as in "40% of one T4".
+func (s Share) describe(models Models) string {
+	one, many := "card", "cards"
+	if len(models) > 0 {
+		one = strings.Join(models, " or ")
+		many = one + " cards"
+	}
+	var amounts []string
+	if s.Percent > 0 {
+		amounts = append(amounts, fmt.Sprintf("%d%%", s.Percent))
+	}
+	if s.MemoryMiB > 0 {
+		amounts = append(amounts, FormatMiB(s.MemoryMiB))
+	}
+	switch amount := strings.Join(amounts, " and "); {
+	case amount == "" && s.Cards == 1:
+		return "one whole " + one
+	case amount == "":
+		return fmt.Sprintf("%d whole %s", s.Cards, many)
+	case s.Cards == 1:
+		return amount + " of one " + one
+	default:
+		return fmt.Sprintf("%s of each of %d %s", amount, s.Cards, many)
+	}
+}
+
+// FormatMiB writes an amount of memory exactly, as a Kubernetes quantity.
+func FormatMiB(mib int64) string {
+	if mib != 0 && mib%1024 == 0 {
+		return fmt.Sprintf("%dGi", mib/1024)
+	}
+	return fmt.Sprintf("%dMi", mib)
+}
+
+// Models lists the card models that a pod accepts. Empty accepts all.
+type Models []string
+
+// Allow reports whether a name matches, in any case, the model or a prefix of
+// it that ends at a dash: A100 matches A100-SXM4-40GB, and A10 does not.
+func (m Models) Allow(model string) bool {
+	for _, name := range m {
+		n := len(name)
+		if (len(model) == n || len(model) > n && model[n] == '-') && strings.EqualFold(model[:n], name) {
+			return true
+		}
+	}
+	return len(m) == 0
+}
+
+// span is the phases of a pod's life in which a container runs. Each init
+// container has a phase of its own, and the last phase is the app's.
+type span struct{ first, last int }
+
+// appendSpans appends each container's span, and returns the number of phases.
+func appendSpans(spans []span, containers []Container) (_ []span, phases int) {
+	appPhase := 0
+	for _, c := range containers {
+		if c.Role == Init {
+			appPhase++
+		}
+	}
+	phase := 0
+	for _, c := range containers {
+		switch c.Role {
+		case Init:
+			spans = append(spans, span{phase, phase})
+			phase++
+		case Sidecar:
+			spans = append(spans, span{phase, appPhase})
+		case App:
+			spans = append(spans, span{appPhase, appPhase})
+		}
+	}
+	return spans, appPhase + 1
+}

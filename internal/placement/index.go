@@ -1,0 +1,276 @@
+package placement
+
+import (
+	"cmp"
+	"iter"
+	"math"
+	"slices"
+	"strconv"
+
+	"k8s.io/utils/lru"
+)
+
+const (
+	// relearnAfter is the part of the workload, or of the free GPU, that has to
+	// change before the cost model is learned again. Relearning discards every
+	// ranking, so its cost is spread over a number of pods that grows with the
+	// cluster.
+	relearnAfter = 0.5
+	// maxRankings bounds memory when pods come in very many shapes.
+	maxRankings = 512
+)
+
+// Index ranks the nodes of a cluster for a pod without visiting them all.
+//
+// A placement changes one node, and real workloads have few shapes. So nodes
+// in the same state form a class, each shape keeps its own ranking of the
+// classes, and a query prices only the classes born since that shape last came.
+//
+// An Index is not safe for concurrent use.
+type Index struct {
+	policy Policy
+	census census
+
+	nodes   map[string]member
+	classes map[string]*class // the living, by state key
+	born    []*class          // in order of birth; some have died
+	births  int
+
+	kinds             map[cardKind]int // cards of each kind
+	capacity, freeGPU int64            // in percent of a card
+
+	learned  *lesson // nil when it must be learned again
+	rankings *lru.Cache
+	search   search
+}
+
+// lesson is what an Index has learned from its pods and nodes.
+type lesson struct {
+	model   CostModel
+	freeGPU int64
+	// The most CPU and the most GPU of any node, to compare fullness by.
+	mostCPU, mostGPU int64
+}
+
+type member struct {
+	node  Node
+	class *class
+}
+
+// class is the nodes that are in one state. It dies with its last member.
+type class struct {
+	key     string
+	serial  int
+	state   Node     // nameless, its cards fullest first
+	members []string // sorted
+
+	pricedBy       *lesson
+	cost, leftover float64
+}
+
+func (c *class) dead() bool { return len(c.members) == 0 }
+
+// NewIndex returns an index of no nodes.
+func NewIndex(policy Policy) *Index {
+	return &Index{
+		policy:   policy,
+		census:   newCensus(),
+		nodes:    map[string]member{},
+		classes:  map[string]*class{},
+		kinds:    map[cardKind]int{},
+		rankings: lru.New(maxRankings),
+	}
+}
+
+// Observe counts a pod, placed or pending, in the mix that costs are learned from.
+func (x *Index) Observe(id string, d *Demand) { x.census.add(id, d) }
+
+// Forget undoes [Index.Observe].
+func (x *Index) Forget(id string) { x.census.remove(id) }
+
+// SetNode adds a node or replaces its state. The index keeps n's cards.
+func (x *Index) SetNode(n Node) {
+	state := Node{Allocatable: n.Allocatable, Free: n.Free, Cards: slices.Clone(n.Cards)}
+	slices.SortFunc(state.Cards, func(a, b Card) int { return fullerCard(&a, &b) })
+	key := state.key()
+
+	old, known := x.nodes[n.Name]
+	x.account(&n, +1)
+	if known {
+		x.account(&old.node, -1)
+		if old.class.key == key {
+			x.nodes[n.Name] = member{n, old.class}
+			return
+		}
+		x.leave(old)
+	}
+	c := x.classes[key]
+	if c == nil {
+		c = x.newClass(key, state)
+	}
+	at, _ := slices.BinarySearch(c.members, n.Name)
+	c.members = slices.Insert(c.members, at, n.Name)
+	x.nodes[n.Name] = member{n, c}
+}
+
+// RemoveNode removes a node, if the index has it.
+func (x *Index) RemoveNode(name string) {
+	if old, known := x.nodes[name]; known {
+		x.account(&old.node, -1)
+		x.leave(old)
+		delete(x.nodes, name)
+	}
+}
+
+// Nodes returns the nodes, sorted by name. Their cards must not be changed.
+func (x *Index) Nodes() []Node {
+	nodes := make([]Node, 0, len(x.nodes))
+	for _, m := range x.nodes {
+		nodes = append(nodes, m.node)
+	}
+	slices.SortFunc(nodes, func(a, b Node) int { return cmp.Compare(a.Name, b.Name) })
+	return nodes
+}
+
+// Candidates yields the name of every node that the pod fits, best first.
+// The index must not be changed or queried until the walk has ended.
+func (x *Index) Candidates(d *Demand) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		r := x.rankingFor(d)
+		for _, c := range x.bornSince(r.ranked) {
+			if c.dead() || lacks(d.MilliCPU, c.state.Free.MilliCPU) || lacks(d.MemoryBytes, c.state.Free.MemoryBytes) {
+				continue
+			}
+			if x.search.run(&c.state, d, x.learned.model) {
+				x.learned.price(c)
+				r.add(c, int64(math.Round((x.search.bestCost-c.cost)/costResolution)))
+			}
+		}
+		r.ranked = x.births
+		r.prune(len(x.classes))
+		r.walk(yield)
+	}
+}
+
+// Nearest returns the refusal of a node that comes closest to fitting a pod
+// that has no candidates. It is nil if there are no nodes.
+func (x *Index) Nearest(d *Demand) *Refusal {
+	r := x.rankingFor(d)
+	if r.nearest != nil && r.nearest.dead() {
+		r.nearest, r.refused = nil, 0
+	}
+	refusalOf := func(c *class) *Refusal {
+		node := x.nodes[c.members[0]].node
+		return Check(&node, d)
+	}
+	var nearest *Refusal
+	if r.nearest != nil {
+		nearest = refusalOf(r.nearest)
+	}
+	for _, c := range x.bornSince(r.refused) {
+		if c.dead() {
+			continue
+		}
+		if refusal := refusalOf(c); refusal != nil && refusal.Nearer(nearest) {
+			nearest, r.nearest = refusal, c
+		}
+	}
+	r.refused = x.births
+	return nearest
+}
+
+// Model returns the cost model that candidates are now ranked by.
+func (x *Index) Model() CostModel {
+	if x.learned == nil || x.census.stale() || x.supplyMoved() {
+		x.learn()
+	}
+	return x.learned.model
+}
+
+// supplyMoved ignores moves under 1% of all cards: on a nearly full cluster
+// every pod would be a large part of what is free.
+func (x *Index) supplyMoved() bool {
+	moved := max(x.freeGPU-x.learned.freeGPU, x.learned.freeGPU-x.freeGPU)
+	return float64(moved) > float64(x.learned.freeGPU)*relearnAfter && moved > x.capacity/100
+}
+
+func (x *Index) learn() {
+	x.born = slices.DeleteFunc(x.born, (*class).dead)
+	x.learned = &lesson{model: x.policy.learn(x.census.study().runnableOn(x.born), x.born), freeGPU: x.freeGPU, mostCPU: 1, mostGPU: 1}
+	for _, c := range x.born {
+		x.learned.mostCPU = max(x.learned.mostCPU, c.state.Allocatable.MilliCPU)
+		x.learned.mostGPU = max(x.learned.mostGPU, int64(len(c.state.Cards))*WholeCard)
+	}
+	x.rankings.Clear()
+}
+
+func (l *lesson) price(c *class) {
+	if c.pricedBy != l {
+		c.pricedBy, c.cost = l, l.model.Cost(&c.state)
+		c.leftover = float64(c.state.Free.MilliCPU)/float64(l.mostCPU) + float64(c.state.freeGPU())/float64(l.mostGPU)
+	}
+}
+
+func (x *Index) rankingFor(d *Demand) *ranking {
+	x.Model()
+	key := d.Key()
+	if r, ok := x.rankings.Get(key); ok {
+		return r.(*ranking)
+	}
+	r := &ranking{}
+	x.rankings.Add(key, r)
+	return r
+}
+
+func (x *Index) bornSince(serial int) []*class {
+	at, _ := slices.BinarySearchFunc(x.born, serial, func(c *class, serial int) int { return cmp.Compare(c.serial, serial) })
+	return x.born[at:]
+}
+
+func (x *Index) newClass(key string, state Node) *class {
+	if len(x.born) > 2*len(x.classes) {
+		x.born = slices.DeleteFunc(x.born, (*class).dead)
+	}
+	c := &class{key: key, serial: x.births, state: state}
+	x.births++
+	x.born = append(x.born, c)
+	x.classes[key] = c
+	return c
+}
+
+func (x *Index) leave(m member) {
+	c := m.class
+	if at, _ := slices.BinarySearch(c.members, m.node.Name); at == 0 {
+		// Nodes are taken from the front, and a class may have thousands.
+		c.members = c.members[1:]
+	} else {
+		c.members = slices.Delete(c.members, at, at+1)
+	}
+	if c.dead() {
+		delete(x.classes, c.key)
+		c.state, c.pricedBy = Node{}, nil // rankings may hold on to the class for long
+	}
+}
+
+func (x *Index) account(n *Node, sign int) {
+	x.capacity += int64(sign*len(n.Cards)) * WholeCard
+	x.freeGPU += int64(sign) * n.freeGPU()
+	for i := range n.Cards {
+		kind := n.Cards[i].kind()
+		if x.kinds[kind] == 0 {
+			x.learned = nil
+		}
+		x.kinds[kind] += sign
+	}
+}
+
+// key is equal for nodes that no pod could tell apart, given sorted cards.
+func (n *Node) key() string {
+	key := appendInts(make([]byte, 0, 160), n.Allocatable.MilliCPU, n.Allocatable.MemoryBytes, n.Free.MilliCPU, n.Free.MemoryBytes)
+	for i := range n.Cards {
+		card := &n.Cards[i]
+		key = appendInts(appendString(key, card.Model), card.MemoryMiB, card.Booked.Percent, card.Booked.MemoryMiB)
+		key = strconv.AppendBool(key, card.Healthy)
+	}
+	return string(key)
+}

@@ -1,0 +1,83 @@
+package request
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/placement"
+)
+
+// EncodeGrant returns the value of the grant annotation.
+func EncodeGrant(grant placement.Grant) string {
+	wire := v1alpha1.Grant{Version: v1alpha1.GrantVersion, Containers: map[string]v1alpha1.ContainerGrant{}}
+	for _, container := range grant {
+		var given v1alpha1.ContainerGrant
+		for _, card := range container.Cards {
+			given.GPUs = append(given.GPUs, v1alpha1.GPUGrant{
+				UUID: card.UUID, Index: int32(card.Index), Model: card.Model,
+				Percent: card.Percent, MemoryMiB: card.MemoryMiB,
+			})
+		}
+		wire.Containers[container.Name] = given
+	}
+	encoded, _ := json.Marshal(wire) // strings and integers always encode
+	return string(encoded)
+}
+
+// Grant returns the pod's grant, or nil if it has none.
+func Grant(pod *corev1.Pod) (placement.Grant, error) {
+	annotation, ok := pod.Annotations[v1alpha1.AnnotationGrant]
+	if !ok {
+		return nil, nil
+	}
+	grant, err := decodeGrant(pod, annotation)
+	if err != nil {
+		return nil, fmt.Errorf("pod %s/%s has an unreadable %s: %w", pod.Namespace, pod.Name, v1alpha1.AnnotationGrant, err)
+	}
+	return grant, nil
+}
+
+func decodeGrant(pod *corev1.Pod, annotation string) (placement.Grant, error) {
+	var wire v1alpha1.Grant
+	if err := json.Unmarshal([]byte(annotation), &wire); err != nil {
+		return nil, err
+	}
+	if wire.Version != v1alpha1.GrantVersion {
+		return nil, fmt.Errorf("it has version %d, and this release reads version %d", wire.Version, v1alpha1.GrantVersion)
+	}
+	var grant placement.Grant
+	for container, role := range containers(pod) {
+		given, ok := wire.Containers[container.Name]
+		if !ok {
+			continue
+		}
+		cards := make([]placement.CardGrant, len(given.GPUs))
+		for i, gpu := range given.GPUs {
+			load := placement.Load{Percent: gpu.Percent, MemoryMiB: gpu.MemoryMiB}
+			if gpu.UUID == "" || !plausible(load) {
+				return nil, fmt.Errorf("container %s has %d%% and %dMi of card %q", container.Name, gpu.Percent, gpu.MemoryMiB, gpu.UUID)
+			}
+			cards[i] = placement.CardGrant{UUID: gpu.UUID, Index: int(gpu.Index), Model: gpu.Model, Load: load}
+		}
+		grant = append(grant, placement.ContainerGrant{Name: container.Name, Role: role, Cards: cards})
+	}
+	if len(grant) != len(wire.Containers) {
+		return nil, errors.New("it names a container that the pod does not have")
+	}
+	return grant, nil
+}
+
+func plausible(load placement.Load) bool {
+	return load.Percent >= 0 && load.Percent <= placement.WholeCard &&
+		load.MemoryMiB >= 0 && load.MemoryMiB <= v1alpha1.MaxGPUMemoryMiB
+}
+
+// Finished reports whether the pod has ended, and so holds nothing. A pod that
+// is being deleted has not: its processes may still be on the card.
+func Finished(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
