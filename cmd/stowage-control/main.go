@@ -1,0 +1,37 @@
+// Command stowage-control is the part of Stowage that runs in a cluster.
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
+
+	schedulercommand "stowage.dev/stowage/internal/scheduler/command"
+)
+
+func main() {
+	root := &cobra.Command{
+		Use:           "stowage-control",
+		Short:         "The parts of Stowage that run in a cluster",
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.AddCommand(schedulercommand.New())
+	// An error that comes before the command starts is one of usage.
+	started := false
+	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
+
+	cmd, err := root.ExecuteC()
+	klog.Flush()
+	if err == nil {
+		return
+	}
+	fmt.Fprintln(os.Stderr, "Error:", err)
+	if started {
+		os.Exit(1)
+	}
+	fmt.Fprintf(os.Stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
+	os.Exit(2)
+}

@@ -1,0 +1,152 @@
+// Package command is `stowage-control scheduler`: kube-scheduler with all its
+// flags, and Stowage's profile.
+package command
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/spf13/cobra"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
+	"k8s.io/apiserver/pkg/server"
+	"k8s.io/client-go/tools/events"
+	cliflag "k8s.io/component-base/cli/flag"
+	"k8s.io/component-base/cli/globalflag"
+	"k8s.io/component-base/compatibility"
+	"k8s.io/component-base/logs"
+	logsapi "k8s.io/component-base/logs/api/v1"
+	_ "k8s.io/component-base/logs/json/register" // --logging-format=json
+	"k8s.io/component-base/metrics/legacyregistry"
+	_ "k8s.io/component-base/metrics/prometheus/clientgo" // the API client's metrics
+	"k8s.io/component-base/term"
+	"k8s.io/component-base/version/verflag"
+	"k8s.io/klog/v2"
+	"k8s.io/kubernetes/cmd/kube-scheduler/app"
+	appconfig "k8s.io/kubernetes/cmd/kube-scheduler/app/config"
+	"k8s.io/kubernetes/cmd/kube-scheduler/app/options"
+	kubescheduler "k8s.io/kubernetes/pkg/scheduler"
+	"k8s.io/kubernetes/pkg/scheduler/apis/config"
+	"k8s.io/kubernetes/pkg/scheduler/apis/config/latest"
+
+	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/placement"
+	"stowage.dev/stowage/internal/scheduler"
+)
+
+// New returns the command. It changes process-wide state, as kube-scheduler's does.
+func New() *cobra.Command {
+	opts := options.NewOptions()
+	var serveDefault bool
+	cmd := &cobra.Command{
+		Use:   "scheduler",
+		Short: "Run kube-scheduler with the " + v1alpha1.SchedulerName + " profile",
+		Long: `Runs kube-scheduler, with all its plugins and flags, for pods whose
+schedulerName is ` + v1alpha1.SchedulerName + `. It emulates the API server's
+Kubernetes version unless --emulated-version is given.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			verflag.PrintAndExitIfRequested()
+			ctx := server.SetupSignalContext()
+			err := run(ctx, cmd, opts, serveDefault)
+			if ctx.Err() != nil {
+				return nil //nolint:nilerr // kube-scheduler reports even a requested stop as an error.
+			}
+			return err
+		},
+	}
+	opts.Flags.FlagSet("stowage").BoolVar(&serveDefault, "serve-default-scheduler", false,
+		"Also schedule the pods of default-scheduler, with the stock plugins. Use it in place of kube-scheduler, never beside it.")
+	verflag.AddFlags(opts.Flags.FlagSet("global"))
+	globalflag.AddGlobalFlags(opts.Flags.FlagSet("global"), cmd.Name(), logs.SkipLoggingConfigurationFlags())
+	for _, flags := range opts.Flags.FlagSets {
+		cmd.Flags().AddFlagSet(flags)
+	}
+	cmd.Flag(leaseFlag).DefValue = v1alpha1.SchedulerName
+	width, _, _ := term.TerminalSize(cmd.OutOrStdout())
+	cliflag.SetUsageAndHelpFunc(cmd, *opts.Flags, width)
+	return cmd
+}
+
+func run(ctx context.Context, cmd *cobra.Command, opts *options.Options, serveDefault bool) error {
+	written, err := readConfigFile(opts.ConfigFile)
+	if err != nil {
+		return err
+	}
+	// Sharing kube-scheduler's lease would leave one of the two idle.
+	if !cmd.Flag(leaseFlag).Changed && written.LeaderElection.ResourceName == "" {
+		if err := cmd.Flags().Set(leaseFlag, v1alpha1.SchedulerName); err != nil {
+			return err
+		}
+	}
+	if opts.WriteConfigTo == "" {
+		if err := matchServer(ctx, cmd.Flags(), opts, written); err != nil {
+			return err
+		}
+	}
+	if err := opts.ComponentGlobalsRegistry.Set(); err != nil {
+		return err
+	}
+	gates := opts.ComponentGlobalsRegistry.FeatureGateFor(compatibility.DefaultKubeComponent)
+	if err := logsapi.ValidateAndApply(opts.Logs, gates); err != nil {
+		return err
+	}
+
+	if opts.ComponentConfig, err = latest.Default(); err != nil {
+		return err
+	}
+	if errs := opts.Validate(); len(errs) > 0 {
+		return utilerrors.NewAggregate(errs)
+	}
+	incomplete, err := opts.Config(ctx)
+	if err != nil {
+		return err
+	}
+	cfg := incomplete.Complete()
+	if len(written.Profiles) == 0 {
+		cfg.ComponentConfig.Profiles = nil // only the defaulted default-scheduler
+	}
+	if cfg.ComponentConfig.Profiles, err = completeProfiles(cfg.ComponentConfig.Profiles, serveDefault); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(cfg.ComponentConfig.Extenders, bindsOurPods) {
+		return errors.New("an extender with a bindVerb would bind pods without their grants; remove the bindVerb, or limit the extender with managedResources")
+	}
+	sched, err := newScheduler(ctx, &cfg, opts.WriteConfigTo)
+	if err != nil {
+		return err
+	}
+	opts.ComponentGlobalsRegistry.AddMetrics()
+	return app.Run(ctx, &cfg, sched)
+}
+
+// newScheduler stands in for app.Setup, which allows no profiles but the stock
+// one and those of a file.
+func newScheduler(ctx context.Context, cfg *appconfig.CompletedConfig, writeConfigTo string) (*kubescheduler.Scheduler, error) {
+	placer := scheduler.NewPlacer(placement.Stowage)
+	settings := &cfg.ComponentConfig
+	var built []config.KubeSchedulerProfile
+	sched, err := kubescheduler.New(ctx, cfg.Client, cfg.InformerFactory, cfg.DynInformerFactory,
+		func(name string) events.EventRecorderLogger { return cfg.EventBroadcaster.NewRecorder(name) },
+		kubescheduler.WithFrameworkOutOfTreeRegistry(placer.Registry()),
+		kubescheduler.WithProfiles(settings.Profiles...),
+		kubescheduler.WithExtenders(settings.Extenders...),
+		kubescheduler.WithKubeConfig(cfg.KubeConfig),
+		kubescheduler.WithComponentConfigVersion(settings.APIVersion),
+		kubescheduler.WithParallelism(settings.Parallelism),
+		kubescheduler.WithPercentageOfNodesToScore(settings.PercentageOfNodesToScore),
+		kubescheduler.WithPodInitialBackoffSeconds(settings.PodInitialBackoffSeconds),
+		kubescheduler.WithPodMaxBackoffSeconds(settings.PodMaxBackoffSeconds),
+		kubescheduler.WithPodMaxInUnschedulablePodsDuration(cfg.PodMaxInUnschedulablePodsDuration),
+		kubescheduler.WithBuildFrameworkCapturer(func(p config.KubeSchedulerProfile) { built = append(built, p) }),
+	)
+	if err != nil {
+		return nil, err
+	}
+	if err := options.LogOrWriteConfig(klog.FromContext(ctx), writeConfigTo, settings, built); err != nil {
+		return nil, err
+	}
+	placer.Attach(sched)
+	legacyregistry.RawMustRegister(placer.Metrics()...)
+	return sched, placer.Follow(ctx, cfg.Client, cfg.InformerFactory, cfg.DynInformerFactory)
+}

@@ -1,0 +1,96 @@
+package scheduler
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	kubescheduler "k8s.io/kubernetes/pkg/scheduler"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+
+	"stowage.dev/stowage/internal/placement"
+)
+
+// PostFilter cures nothing. It adds the nearest miss to the pod's event and
+// condition, which otherwise only count nodes by reason.
+func (pl *plugin) PostFilter(_ context.Context, state fwk.CycleState, pod *corev1.Pod, statuses fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
+	status := fwk.NewStatus(fwk.Unschedulable)
+	if refusal := pl.NearestMiss(pl.handle, state, pod, statuses); refusal != nil {
+		status.AppendReason("Stowage: " + refusal.String())
+	}
+	return nil, status
+}
+
+// NearestMiss returns the shortfall of the node that came closest, among those
+// that were refused for lack of room and not by a taint, say. It is nil if
+// there is no such node.
+func (p *Placer) NearestMiss(handle fwk.Handle, state fwk.CycleState, pod *corev1.Pod, statuses fwk.NodeToStatusReader) *placement.Refusal {
+	c, err := cycleOf(state)
+	if err != nil {
+		return nil // PreFilter refused the pod, and has said why
+	}
+	infos, err := handle.SnapshotSharedLister().NodeInfos().List()
+	if err != nil {
+		return nil
+	}
+	var nearest *placement.Refusal
+	for _, info := range infos {
+		status := statuses.Get(info.Node().Name)
+		if status == nil || status.Plugin() != Name && status.Plugin() != names.NodeResourcesFit || p.ledger.unreadableGrant(info) != nil {
+			continue
+		}
+		node := p.ledger.nodeFor(handle, pod, info)
+		if refusal := placement.Check(&node, c.demand); refusal != nil && refusal.Nearer(nearest) {
+			nearest = refusal
+		}
+	}
+	return nearest
+}
+
+// Shortfall returns the nearest miss of a pod for which no node has room, and
+// nil if one has. It is far quicker than filtering every node for
+// [Placer.NearestMiss], but knows nothing of taints and the like.
+func (p *Placer) Shortfall(state fwk.CycleState) *placement.Refusal {
+	c, err := cycleOf(state)
+	if err != nil {
+		return nil
+	}
+	p.indexMu.Lock()
+	defer p.indexMu.Unlock()
+	for range p.index.Candidates(c.demand) {
+		return nil
+	}
+	return p.index.Nearest(c.demand)
+}
+
+// withLiteralEvents keeps "40% of" intact in FailedScheduling events, whose
+// message the stock handler passes to the recorder as a format string.
+func withLiteralEvents(stock kubescheduler.FailureHandlerFn) kubescheduler.FailureHandlerFn {
+	return func(ctx context.Context, f framework.Framework, pod *framework.QueuedPodInfo, status *fwk.Status, nominating *fwk.NominatingInfo, start time.Time) {
+		stock(ctx, literalEvents{f}, pod, status, nominating, start)
+	}
+}
+
+type literalEvents struct{ framework.Framework }
+
+func (f literalEvents) EventRecorder() events.EventRecorderLogger {
+	return literalRecorder{f.Framework.EventRecorder()}
+}
+
+type literalRecorder struct{ events.EventRecorderLogger }
+
+func (r literalRecorder) WithLogger(logger klog.Logger) events.EventRecorderLogger {
+	return literalRecorder{r.EventRecorderLogger.WithLogger(logger)}
+}
+
+func (r literalRecorder) Eventf(regarding, related runtime.Object, kind, reason, action, note string, args ...any) {
+	if len(args) == 0 {
+		note, args = "%s", []any{note}
+	}
+	r.EventRecorderLogger.Eventf(regarding, related, kind, reason, action, note, args...)
+}

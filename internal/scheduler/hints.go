@@ -1,0 +1,90 @@
+package scheduler
+
+import (
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/util"
+
+	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/placement"
+	"stowage.dev/stowage/internal/request"
+)
+
+// cardsChanged is raised when a node's inventory changes. An event on the
+// NodeInventory itself could reach the queue before it reached the ledger.
+var cardsChanged = fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.UpdateNodeAllocatable}
+
+// EventsToRegister lists what can make room for a pod that the plugin refused.
+func (pl *plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
+	return []fwk.ClusterEventWithHint{
+		// Also raised when a pod finishes, a bind fails or a nomination ends.
+		{Event: fwk.ClusterEvent{Resource: fwk.AssignedPod, ActionType: fwk.Delete}, QueueingHintFn: pl.mayFitAfterPodLeft},
+		// A label hands a node's cards to Stowage.
+		{Event: fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Add | fwk.UpdateNodeLabel | cardsChanged.ActionType}, QueueingHintFn: pl.mayFitAfterNodeChanged},
+		// A pod's limits are fixed, but its list of models can be edited.
+		{Event: fwk.ClusterEvent{Resource: fwk.TargetPod, ActionType: fwk.Update}, QueueingHintFn: mayFitAfterEdit},
+	}, nil
+}
+
+func (pl *plugin) mayFitAfterPodLeft(_ klog.Logger, pod *corev1.Pod, oldObj, _ any) (fwk.QueueingHint, error) {
+	left, _, err := util.As[*corev1.Pod](oldObj, nil)
+	if err != nil {
+		return fwk.Queue, err
+	}
+	if left.Spec.NodeName == "" {
+		return pl.mayFitOn(left.Status.NominatedNodeName, pod), nil
+	}
+	return pl.mayFitOn(left.Spec.NodeName, pod), nil
+}
+
+func (pl *plugin) mayFitAfterNodeChanged(_ klog.Logger, pod *corev1.Pod, _, newObj any) (fwk.QueueingHint, error) {
+	_, node, err := util.As[*corev1.Node](nil, newObj)
+	if err != nil {
+		return fwk.Queue, err
+	}
+	return pl.mayFitOn(node.Name, pod), nil
+}
+
+func mayFitAfterEdit(_ klog.Logger, _ *corev1.Pod, oldObj, newObj any) (fwk.QueueingHint, error) {
+	before, after, err := util.As[*corev1.Pod](oldObj, newObj)
+	if err != nil {
+		return fwk.Queue, err
+	}
+	return queueIf(modelsEdited(before, after)), nil
+}
+
+func modelsEdited(before, after *corev1.Pod) bool {
+	return before.Annotations[v1alpha1.AnnotationGPUModels] != after.Annotations[v1alpha1.AnnotationGPUModels]
+}
+
+// mayFitOn asks whether the node's cards have room for the pod, counting what
+// it could preempt as room. Without the question, every pod that ends on a full
+// cluster would send every waiting pod through all nodes again.
+func (pl *plugin) mayFitOn(nodeName string, pod *corev1.Pod) fwk.QueueingHint {
+	demand, err := request.Demand(pod)
+	if err != nil {
+		return fwk.QueueSkip
+	}
+	info, err := pl.sched.Cache.GetNode(nodeName)
+	if err != nil || info.Node() == nil {
+		return fwk.QueueSkip
+	}
+	staying := slices.DeleteFunc(slices.Clone(info.GetPods()), func(other fwk.PodInfo) bool {
+		return corev1helpers.PodPriority(other.GetPod()) < corev1helpers.PodPriority(pod)
+	})
+	node := pl.ledger.emptyNode(info)
+	pl.ledger.book(&node, staying)
+	return queueIf(placement.CheckCards(&node, demand) == nil)
+}
+
+func queueIf(worthRetrying bool) fwk.QueueingHint {
+	if worthRetrying {
+		return fwk.Queue
+	}
+	return fwk.QueueSkip
+}

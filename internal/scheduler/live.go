@@ -1,0 +1,121 @@
+package scheduler
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/dynamic/dynamicinformer"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/pager"
+	"k8s.io/klog/v2"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"stowage.dev/stowage/api/v1alpha1"
+)
+
+// Inventories is the resource that the scheduler learns the cards from.
+var Inventories = v1alpha1.GroupVersion.WithResource("nodeinventories")
+
+// Follow feeds an attached Placer from a cluster, through the scheduler's own
+// informer factories, which must not have started.
+func (p *Placer) Follow(ctx context.Context, client kubernetes.Interface, builtin informers.SharedInformerFactory, custom dynamicinformer.DynamicSharedInformerFactory) error {
+	logger := klog.FromContext(ctx)
+	pods, err := builtin.Core().V1().Pods().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc:    func(obj any) { p.Observe(obj.(*corev1.Pod)) },
+		UpdateFunc: func(old, obj any) { p.podUpdated(old.(*corev1.Pod), obj.(*corev1.Pod)) },
+		DeleteFunc: func(obj any) { p.Forget(lastSeen(obj).(*corev1.Pod)) },
+	})
+	if err != nil {
+		return err
+	}
+	inventories, err := custom.ForResource(Inventories).Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc:    func(obj any) { p.inventoryChanged(logger, obj.(*unstructured.Unstructured)) },
+		UpdateFunc: func(_, obj any) { p.inventoryChanged(logger, obj.(*unstructured.Unstructured)) },
+		DeleteFunc: func(obj any) { p.SetInventory(lastSeen(obj).(*unstructured.Unstructured).GetName(), nil) },
+	})
+	if err != nil {
+		return err
+	}
+
+	// The scheduler first asks for a pod when it has become the leader.
+	takeOver := sync.OnceValue(func() error {
+		return wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+			return pods.HasSynced() && inventories.HasSynced() && p.knowsEveryGrant(ctx, client), nil
+		})
+	})
+	next := p.sched.NextEntity
+	p.sched.NextEntity = func(logger klog.Logger) (framework.QueuedEntityInfo, error) {
+		if err := takeOver(); err != nil {
+			return nil, err
+		}
+		return next(logger)
+	}
+	return nil
+}
+
+func lastSeen(deleted any) any {
+	if tombstone, ok := deleted.(cache.DeletedFinalStateUnknown); ok {
+		return tombstone.Obj
+	}
+	return deleted
+}
+
+func (p *Placer) podUpdated(old, pod *corev1.Pod) {
+	switch {
+	case old.UID != pod.UID:
+		p.Forget(old)
+		p.Observe(pod)
+	case old.Generation != pod.Generation, modelsEdited(old, pod):
+		p.Observe(pod)
+	}
+}
+
+func (p *Placer) inventoryChanged(logger klog.Logger, obj *unstructured.Unstructured) {
+	inventory := &v1alpha1.NodeInventory{}
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, inventory); err != nil {
+		logger.Error(err, "Cannot read a NodeInventory; the node is taken to have no cards", "node", obj.GetName())
+		p.SetInventory(obj.GetName(), nil)
+		return
+	}
+	inventory.ManagedFields = nil
+	p.SetInventory(inventory.Name, inventory)
+	// A node that is not known yet raises an event of its own when it comes.
+	if info, err := p.sched.Cache.GetNode(inventory.Name); err == nil && info.Node() != nil {
+		p.sched.SchedulingQueue.MoveAllToActiveOrBackoffQueue(logger, cardsChanged, info.Node(), info.Node(), nil)
+	}
+}
+
+var errBehind = errors.New("the cache lacks a grant that the API server has")
+
+// knowsEveryGrant checks the cache against a consistent read. The last leader's
+// final binds may not have reached a watch yet. For CPU the kubelet would catch
+// the mistake by failing a pod; for shares the new leader must not make it.
+func (p *Placer) knowsEveryGrant(ctx context.Context, client kubernetes.Interface) bool {
+	list := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, options)
+	})
+	running := metav1.ListOptions{FieldSelector: "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"}
+	err := list.EachListItem(ctx, running, func(obj runtime.Object) error {
+		pod := obj.(*corev1.Pod)
+		if !hasGrant(pod) {
+			return nil
+		}
+		if _, err := p.sched.Cache.GetPod(pod); err != nil {
+			return errBehind
+		}
+		return nil
+	})
+	if err != nil {
+		klog.FromContext(ctx).Info("Not scheduling yet", "reason", err)
+	}
+	return err == nil
+}

@@ -1,0 +1,111 @@
+// Package scheduler puts the engine into kube-scheduler.
+//
+// A [Placer] contributes one framework plugin, which filters nodes by their
+// cards, chooses cards in Reserve and writes them on the Binding. It also
+// stands in front of the stock search for a node, to visit nodes cheapest first
+// rather than filter and score hundreds. The live scheduler and whatif share
+// all of this, and differ only in where their pods and nodes come from.
+package scheduler
+
+import (
+	"context"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
+	fwk "k8s.io/kube-scheduler/framework"
+	kubescheduler "k8s.io/kubernetes/pkg/scheduler"
+	schedulercache "k8s.io/kubernetes/pkg/scheduler/backend/cache"
+	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
+
+	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/placement"
+	"stowage.dev/stowage/internal/request"
+)
+
+// Placer is Stowage's part of one kube-scheduler, shared by its profiles.
+// Build the scheduler with [Placer.Registry], then call [Placer.Attach].
+type Placer struct {
+	ledger   *ledger
+	profiles sets.Set[string] // the names of those with our plugin
+	sched    *kubescheduler.Scheduler
+
+	// indexMu is held while filters run, which take the scheduling queue's
+	// lock. Queueing hints run under that lock, so they must not take this one.
+	indexMu sync.Mutex
+	index   *placement.Index
+}
+
+// NewPlacer returns a Placer that packs by the policy.
+func NewPlacer(policy placement.Policy) *Placer {
+	return &Placer{ledger: newLedger(), profiles: sets.New[string](), index: placement.NewIndex(policy)}
+}
+
+// Registry returns the plugin's factory.
+func (p *Placer) Registry() frameworkruntime.Registry {
+	return frameworkruntime.Registry{Name: func(_ context.Context, _ runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
+		p.profiles.Insert(handle.ProfileName())
+		return &plugin{Placer: p, handle: handle, binder: newBinder(handle.ClientSet())}, nil
+	}}
+}
+
+// Attach hooks the Placer into a scheduler whose informers have not started.
+func (p *Placer) Attach(sched *kubescheduler.Scheduler) {
+	p.sched = sched
+	sched.Cache = &watchedCache{Cache: sched.Cache, placer: p}
+	sched.SchedulePod = p.cheapestFirst(sched.SchedulePod)
+	sched.FailureHandler = withLiteralEvents(sched.FailureHandler)
+	for name := range p.profiles {
+		preemptByCard(sched.Profiles[name], p.ledger)
+	}
+}
+
+// SetInventory records a node's cards. A nil inventory removes them.
+func (p *Placer) SetInventory(node string, inventory *v1alpha1.NodeInventory) {
+	p.ledger.setInventory(node, inventory)
+}
+
+// Observe counts a pod, bound or pending, in the mix that packing learns from.
+func (p *Placer) Observe(pod *corev1.Pod) {
+	demand, err := request.Demand(pod)
+	if err != nil {
+		return // it will never run, so it says nothing about what to leave room for
+	}
+	p.indexMu.Lock()
+	defer p.indexMu.Unlock()
+	p.index.Observe(string(pod.UID), demand)
+}
+
+// Forget undoes [Placer.Observe].
+func (p *Placer) Forget(pod *corev1.Pod) {
+	p.indexMu.Lock()
+	defer p.indexMu.Unlock()
+	p.index.Forget(string(pod.UID))
+}
+
+// Nodes returns the nodes as of the scheduler's last snapshot, sorted by name.
+func (p *Placer) Nodes() []placement.Node {
+	p.indexMu.Lock()
+	defer p.indexMu.Unlock()
+	return p.index.Nodes()
+}
+
+func (p *Placer) costModel() placement.CostModel {
+	p.indexMu.Lock()
+	defer p.indexMu.Unlock()
+	return p.index.Model()
+}
+
+// reindex brings the named nodes of the index up to the snapshot.
+func (p *Placer) reindex(snapshot *schedulercache.Snapshot, nodes sets.Set[string]) {
+	p.indexMu.Lock()
+	defer p.indexMu.Unlock()
+	for _, name := range sets.List(nodes) { // sorted, so that a simulation repeats exactly
+		if info, err := snapshot.Get(name); err == nil {
+			p.index.SetNode(p.ledger.node(info))
+		} else {
+			p.index.RemoveNode(name)
+		}
+	}
+}

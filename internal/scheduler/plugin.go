@@ -1,0 +1,171 @@
+package scheduler
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"stowage.dev/stowage/internal/placement"
+	"stowage.dev/stowage/internal/request"
+)
+
+// Name is the plugin's name in a scheduler profile.
+const Name = "Stowage"
+
+type plugin struct {
+	*Placer
+	handle fwk.Handle
+	binder *binder
+}
+
+var (
+	_ fwk.PreFilterPlugin   = (*plugin)(nil)
+	_ fwk.FilterPlugin      = (*plugin)(nil)
+	_ fwk.PostFilterPlugin  = (*plugin)(nil)
+	_ fwk.ScorePlugin       = (*plugin)(nil)
+	_ fwk.ReservePlugin     = (*plugin)(nil)
+	_ fwk.BindPlugin        = (*plugin)(nil)
+	_ fwk.EnqueueExtensions = (*plugin)(nil)
+)
+
+func (*plugin) Name() string { return Name }
+
+// cycle is what one attempt to schedule a pod carries. It is replaced, never
+// changed, so its clones can share it.
+type cycle struct {
+	demand *placement.Demand
+	model  placement.CostModel
+	// grant is the annotation's value, from Reserve on. It is empty if the pod needs none.
+	grant string
+}
+
+func (c *cycle) Clone() fwk.StateData { return c }
+
+func cycleOf(state fwk.CycleState) (*cycle, error) {
+	data, err := state.Read(Name)
+	if err != nil {
+		return nil, fmt.Errorf("plugin %s must be enabled at every extension point: %w", Name, err)
+	}
+	return data.(*cycle), nil
+}
+
+// ReservedGrant returns the grant annotation that Reserve chose, if any.
+func ReservedGrant(state fwk.CycleState) string {
+	if c, err := cycleOf(state); err == nil {
+		return c.grant
+	}
+	return ""
+}
+
+func (pl *plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *corev1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+	demand, err := request.Demand(pod)
+	if err != nil {
+		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, err.Error())
+	}
+	state.Write(Name, &cycle{demand: demand, model: pl.costModel()})
+	// A pod that is on a node already is here to have its CPU or memory resized.
+	if !demand.WantsCards() || pod.Spec.NodeName != "" {
+		return nil, fwk.NewStatus(fwk.Skip)
+	}
+	return nil, nil
+}
+
+// PreFilterExtensions is nil since Filter reads the pods from the NodeInfo,
+// which preemption and nomination alter.
+func (*plugin) PreFilterExtensions() fwk.PreFilterExtensions { return nil }
+
+// Filter checks cards. CPU and memory are left to NodeResourcesFit.
+func (pl *plugin) Filter(_ context.Context, state fwk.CycleState, _ *corev1.Pod, info fwk.NodeInfo) *fwk.Status {
+	c, err := cycleOf(state)
+	if err != nil {
+		return fwk.AsStatus(err)
+	}
+	node := pl.ledger.node(info)
+	refusal := placement.CheckCards(&node, c.demand)
+	if refusal == nil {
+		return nil
+	}
+	reason := "node(s) had " + refusal.Reason.String()
+	if refusal.Reason.Permanent() {
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reason)
+	}
+	if err := pl.ledger.unreadableGrant(info); err != nil {
+		reason = fmt.Sprintf("node(s) had all cards closed because %v", err)
+	}
+	return fwk.NewStatus(fwk.Unschedulable, reason)
+}
+
+// Reserve chooses the cards. Score cannot, since it is skipped when only one
+// node is in question.
+func (pl *plugin) Reserve(_ context.Context, state fwk.CycleState, pod *corev1.Pod, nodeName string) *fwk.Status {
+	c, err := cycleOf(state)
+	if err != nil {
+		return fwk.AsStatus(err)
+	}
+	// A pod made from a saved manifest brings a grant along, which must not survive.
+	if !c.demand.WantsCards() && !hasGrant(pod) {
+		return nil
+	}
+	info, err := pl.handle.SnapshotSharedLister().NodeInfos().Get(nodeName)
+	if err != nil {
+		return fwk.AsStatus(err)
+	}
+	node := pl.ledger.nodeFor(pl.handle, pod, info)
+	grant, refusal := placement.ChooseCards(&node, c.demand, c.model)
+	if refusal != nil {
+		// An error, unlike a rejection, is retried without waiting for an event.
+		return fwk.AsStatus(fmt.Errorf("the cards of %s changed after it was chosen: %s", nodeName, refusal))
+	}
+	pl.ledger.reserve(pod.UID, grant.Footprint())
+	state.Write(Name, &cycle{demand: c.demand, model: c.model, grant: request.EncodeGrant(grant)})
+	return nil
+}
+
+func (pl *plugin) Unreserve(_ context.Context, _ fwk.CycleState, pod *corev1.Pod, _ string) {
+	pl.ledger.unreserve(pod.UID)
+}
+
+// Bind stores node and grant in one write.
+func (pl *plugin) Bind(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, nodeName string) *fwk.Status {
+	grant := ReservedGrant(state)
+	if grant == "" {
+		return fwk.NewStatus(fwk.Skip)
+	}
+	return fwk.AsStatus(pl.binder.bind(ctx, pod, nodeName, grant))
+}
+
+const (
+	// scorePerCard turns a cost into a raw score.
+	scorePerCard = 1e6
+	// halvingCost is how much dearer than the cheapest a node is that scores half as much.
+	halvingCost = 0.1 * scorePerCard
+)
+
+// Score returns the rise in cost, which NormalizeScore turns around.
+func (pl *plugin) Score(_ context.Context, state fwk.CycleState, _ *corev1.Pod, info fwk.NodeInfo) (int64, *fwk.Status) {
+	c, err := cycleOf(state)
+	if err != nil {
+		return 0, fwk.AsStatus(err)
+	}
+	node := pl.ledger.node(info)
+	return int64(placement.AddedCost(&node, c.demand, c.model) * scorePerCard), nil
+}
+
+func (pl *plugin) ScoreExtensions() fwk.ScoreExtensions { return pl }
+
+// NormalizeScore uses a fixed scale. Stretching the scores over the whole range
+// would let a trifling difference in cost outvote the other plugins.
+func (*plugin) NormalizeScore(_ context.Context, _ fwk.CycleState, _ *corev1.Pod, scores fwk.NodeScoreList) *fwk.Status {
+	if len(scores) == 0 {
+		return nil
+	}
+	cheapest := slices.MinFunc(scores, func(a, b fwk.NodeScore) int { return cmp.Compare(a.Score, b.Score) }).Score
+	for i := range scores {
+		scores[i].Score = fwk.MaxScore * halvingCost / (halvingCost + scores[i].Score - cheapest)
+	}
+	return nil
+}

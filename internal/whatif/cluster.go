@@ -1,0 +1,189 @@
+// Package whatif runs Stowage's real scheduler profile on a snapshot of a
+// cluster, so that taints, affinity, spreading, ports and volumes count as they
+// do live. Pods and nodes can be added and removed; nothing reaches an API
+// server, and nothing is preempted.
+package whatif
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes/fake"
+	clienttesting "k8s.io/client-go/testing"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/klog/v2"
+	kubescheduler "k8s.io/kubernetes/pkg/scheduler"
+	schedulercache "k8s.io/kubernetes/pkg/scheduler/backend/cache"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/placement"
+	"stowage.dev/stowage/internal/request"
+	"stowage.dev/stowage/internal/scheduler"
+)
+
+// Cluster is a snapshot that can be changed and asked. It is not safe for
+// concurrent use.
+type Cluster struct {
+	placer   *scheduler.Placer
+	sched    *kubescheduler.Scheduler
+	profile  framework.Framework
+	snapshot *schedulercache.Snapshot
+	logger   klog.Logger
+	close    func()
+}
+
+// New loads a snapshot. Call [Cluster.Close] when done with it.
+func New(ctx context.Context, from *Snapshot, policy placement.Policy) (_ *Cluster, err error) {
+	c := &Cluster{placer: scheduler.NewPlacer(policy), snapshot: schedulercache.NewEmptySnapshot(), logger: logr.Discard()}
+	profile, err := scheduler.StockProfile(v1alpha1.SchedulerName)
+	if err != nil {
+		return nil, err
+	}
+	scheduler.EnablePlugin(&profile)
+	store, err := readOnlyStore(from)
+	if err != nil {
+		return nil, err
+	}
+
+	ctx, cancel := context.WithCancel(klog.NewContext(ctx, c.logger))
+	factory := informers.NewSharedInformerFactory(store, 0)
+	c.close = func() { cancel(); factory.Shutdown() }
+	defer func() {
+		if err != nil {
+			c.Close()
+		}
+	}()
+	c.sched, err = kubescheduler.New(ctx, store, factory, nil,
+		func(string) events.EventRecorderLogger { return &events.FakeRecorder{} },
+		kubescheduler.WithProfiles(profile),
+		kubescheduler.WithFrameworkOutOfTreeRegistry(c.placer.Registry()),
+		kubescheduler.WithNodeInfoSnapshot(c.snapshot),
+	)
+	if err != nil {
+		return nil, err
+	}
+	c.placer.Attach(c.sched)
+	c.profile = c.sched.Profiles[v1alpha1.SchedulerName]
+	factory.StartWithContext(ctx)
+
+	for _, inventory := range from.Inventories {
+		c.placer.SetInventory(inventory.Name, inventory)
+	}
+	for _, node := range from.Nodes {
+		c.sched.Cache.AddNode(c.logger, node)
+	}
+	for _, pod := range from.Pods {
+		if err := c.AddPod(pod); err != nil {
+			return nil, err
+		}
+	}
+	factory.WaitForCacheSyncWithContext(ctx)
+	return c, c.sched.WaitForHandlersSync(ctx)
+}
+
+// readOnlyStore serves the snapshot's context to the stock plugins, which
+// insist on informers. Nodes and bound pods go straight into the cache instead.
+func readOnlyStore(from *Snapshot) (*fake.Clientset, error) {
+	store := fake.NewSimpleClientset()
+	objects := slices.Clone(from.Context)
+	for _, pod := range from.Pods {
+		// The scheduling queue is what holds room for nominees.
+		if pod.Spec.NodeName == "" && pod.Status.NominatedNodeName != "" && !request.Finished(pod) {
+			nominee := *pod
+			nominee.Spec.SchedulerName = v1alpha1.SchedulerName
+			objects = append(objects, &nominee)
+		}
+	}
+	for _, obj := range objects {
+		if err := store.Tracker().Add(obj); err != nil {
+			return nil, err
+		}
+	}
+	for _, verb := range []string{"create", "update", "patch", "delete", "delete-collection"} {
+		store.PrependReactor(verb, "*", func(clienttesting.Action) (bool, runtime.Object, error) {
+			return true, nil, errors.New("a snapshot is read-only")
+		})
+	}
+	return store, nil
+}
+
+// Close releases the cluster's goroutines.
+func (c *Cluster) Close() { c.close() }
+
+// AddNode adds a node, with its inventory if it has one.
+func (c *Cluster) AddNode(node *corev1.Node, inventory *v1alpha1.NodeInventory) {
+	c.placer.SetInventory(node.Name, inventory)
+	c.sched.Cache.AddNode(c.logger, node)
+}
+
+// RemoveNode removes a node and returns the pods that were on it.
+func (c *Cluster) RemoveNode(name string) ([]*corev1.Pod, error) {
+	info, err := c.sched.Cache.GetNode(name)
+	if err != nil {
+		return nil, err
+	}
+	var pods []*corev1.Pod
+	for _, pod := range info.GetPods() {
+		pods = append(pods, pod.GetPod())
+		if err := c.RemovePod(pod.GetPod()); err != nil {
+			return nil, err
+		}
+	}
+	if info.Node() == nil {
+		return pods, nil // its pods had outlived it
+	}
+	c.placer.SetInventory(name, nil)
+	return pods, c.sched.Cache.RemoveNode(c.logger, info.Node())
+}
+
+// AddPod records a pod as it is. A bound one takes its room; a pending one only
+// joins the mix that packing learns from.
+func (c *Cluster) AddPod(pod *corev1.Pod) error {
+	if request.Finished(pod) {
+		return nil
+	}
+	c.placer.Observe(pod)
+	if pod.Spec.NodeName == "" {
+		return nil
+	}
+	return c.sched.Cache.AddPod(c.logger, pod)
+}
+
+// RemovePod removes a pod, bound or pending, and frees what it held.
+func (c *Cluster) RemovePod(pod *corev1.Pod) error {
+	c.placer.Forget(pod)
+	c.sched.SchedulingQueue.DeleteNominatedPodIfExists(pod)
+	if bound, notBound := c.sched.Cache.GetPod(pod); notBound == nil {
+		return c.sched.Cache.RemovePod(c.logger, bound)
+	}
+	return nil
+}
+
+// Nodes returns what each node has left, sorted by name.
+func (c *Cluster) Nodes() ([]placement.Node, error) {
+	err := c.sched.Cache.UpdateSnapshot(c.logger, c.snapshot)
+	return c.placer.Nodes(), err
+}
+
+// bind records the pod as the API server would after a Binding.
+func (c *Cluster) bind(pod *corev1.Pod, node, grant string) (*corev1.Pod, error) {
+	bound := *pod
+	bound.Spec.NodeName = node
+	if grant != "" {
+		bound.Annotations = map[string]string{}
+		maps.Copy(bound.Annotations, pod.Annotations)
+		bound.Annotations[v1alpha1.AnnotationGrant] = grant
+	}
+	if pod.Status.NominatedNodeName != "" {
+		bound.Status.NominatedNodeName = ""
+		c.sched.SchedulingQueue.DeleteNominatedPodIfExists(pod)
+	}
+	return &bound, c.sched.Cache.AddPod(c.logger, &bound)
+}
