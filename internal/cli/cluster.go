@@ -1,0 +1,52 @@
+package cli
+
+import (
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"stowage.dev/stowage/internal/kube"
+)
+
+// clusterFlags choose a cluster as kubectl's do.
+type clusterFlags struct{ kubeconfig, context, namespace string }
+
+func (f *clusterFlags) add(cmd *cobra.Command, namespaceUsage string) {
+	cmd.Flags().StringVar(&f.kubeconfig, "kubeconfig", "", "Path to the kubeconfig (default $KUBECONFIG, then ~/.kube/config)")
+	cmd.Flags().StringVar(&f.context, "context", "", "The kubeconfig's context to use")
+	cmd.Flags().StringVarP(&f.namespace, "namespace", "n", "", namespaceUsage)
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("context", func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+		config, _ := f.loader().RawConfig() // without one there is nothing to offer
+		return slices.Sorted(maps.Keys(config.Contexts)), cobra.ShellCompDirectiveNoFileComp
+	}))
+}
+
+func (f *clusterFlags) loader() clientcmd.ClientConfig {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath, rules.MigrationRules = f.kubeconfig, nil // migrating would write to the user's files
+	overrides := &clientcmd.ConfigOverrides{CurrentContext: f.context}
+	overrides.Context.Namespace = f.namespace
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
+}
+
+// connect returns a client, and the namespace that the flags or the context name.
+func (f *clusterFlags) connect() (client.Client, string, error) {
+	loader := f.loader()
+	config, err := loader.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, "", errors.New("no cluster is configured; give --kubeconfig or set KUBECONFIG (a sandbox's is " + defaultDir + "/kubeconfig)")
+	} else if err != nil {
+		return nil, "", err
+	}
+	namespace, _, err := loader.Namespace()
+	if err != nil {
+		return nil, "", err
+	}
+	config.QPS = -1
+	c, err := kube.NewClient(config)
+	return c, namespace, err
+}

@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+	"sigs.k8s.io/yaml"
+)
+
+// format is the value of -o. Empty is text for people.
+type format string
+
+const (
+	formatJSON format = "json"
+	formatYAML format = "yaml"
+	formatWide format = "wide"
+)
+
+func (f *format) String() string { return string(*f) }
+func (*format) Type() string     { return "format" }
+
+func (f *format) Set(value string) error {
+	if !slices.Contains([]format{formatJSON, formatYAML, formatWide}, format(value)) {
+		return fmt.Errorf("choose %s, %s or %s", formatJSON, formatYAML, formatWide)
+	}
+	*f = format(value)
+	return nil
+}
+
+func (f *format) addFlag(cmd *cobra.Command) {
+	cmd.Flags().VarP(f, "output", "o", "Output format: json, yaml or wide")
+	completeFlag(cmd, "output", string(formatJSON), string(formatYAML), string(formatWide))
+}
+
+func completeFlag(cmd *cobra.Command, flag string, values ...string) {
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+// print writes a result in the format, or has asText write it.
+func (f format) print(w io.Writer, result any, asText func(io.Writer)) error {
+	var data []byte
+	var err error
+	switch f {
+	case formatJSON:
+		data, err = json.MarshalIndent(result, "", "  ")
+		data = append(data, '\n')
+	case formatYAML:
+		data, err = yaml.Marshal(result)
+	default:
+		var text bytes.Buffer
+		asText(&text)
+		data = text.Bytes()
+	}
+	if err == nil {
+		_, err = w.Write(data)
+	}
+	return err
+}
+
+// printTable aligns rows of cells, which must not hold tabs.
+func printTable(w io.Writer, rows [][]string) {
+	var aligned strings.Builder
+	table := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		fmt.Fprintln(table, strings.Join(row, "\t"))
+	}
+	_ = table.Flush() // a strings.Builder cannot fail
+	for line := range strings.Lines(aligned.String()) {
+		fmt.Fprintln(w, strings.TrimRight(line, " \n"))
+	}
+}
+
+// printable keeps text from a file or a cluster from steering the terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
+}
+
+func printableLines(text string) string {
+	lines := strings.Split(text, "\n")
+	for i := range lines {
+		lines[i] = printable(lines[i])
+	}
+	return strings.Join(lines, "\n")
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+func plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return strconv.Itoa(n) + " " + noun + "s"
+}
+
+// shellWord quotes a word for a command that a person will paste.
+func shellWord(word string) string {
+	if !strings.ContainsFunc(word, func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("/._-+@", r)
+	}) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}

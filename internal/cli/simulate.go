@@ -1,0 +1,148 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"stowage.dev/stowage/internal/input"
+	"stowage.dev/stowage/internal/placement"
+	"stowage.dev/stowage/internal/simulate"
+	"stowage.dev/stowage/internal/whatif"
+)
+
+const nodeFormats = "openb CSV, nodeGroups YAML, or the output of kubectl get nodes -o yaml"
+
+type simulateOptions struct {
+	nodes, pods, policy, placements string
+	format                          format
+}
+
+func newSimulate() *cobra.Command {
+	var o simulateOptions
+	cmd := &cobra.Command{
+		Use:   "simulate --nodes FILE --pods FILE",
+		Short: "Place pods on nodes offline, with the real scheduler",
+		Long: `Places the pods in file order, one at a time, and reports what was allocated,
+why GPU stayed idle and why pods were refused. No pod leaves or is preempted.
+Either file may be a folder of files, or - for standard input.`,
+		Example: "  stowage simulate --nodes examples/nodes.yaml --pods examples/shares.yaml",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&o.nodes, "nodes", "", "The nodes: "+nodeFormats)
+	flags.StringVar(&o.pods, "pods", "", "The pods: openb CSV or Kubernetes manifests")
+	flags.StringVar(&o.policy, "policy", string(placement.Stowage), "How to pack: stowage, or the baselines fgd and best-fit")
+	flags.StringVar(&o.placements, "placements", "", "Write each pod's node and cards to this CSV file")
+	o.format.addFlag(cmd)
+	completeFlag(cmd, "policy", string(placement.Stowage), string(placement.FGD), string(placement.BestFit))
+	cobra.CheckErr(errors.Join(cmd.MarkFlagRequired("nodes"), cmd.MarkFlagRequired("pods")))
+	return cmd
+}
+
+func (o *simulateOptions) run(cmd *cobra.Command) error {
+	policy, err := placement.ParsePolicy(o.policy)
+	switch {
+	case err != nil:
+		return usageError{err}
+	case o.nodes == input.Stdin && o.pods == input.Stdin:
+		return usagef("only one of --nodes and --pods can be standard input")
+	case sameFile(o.placements, o.nodes) || sameFile(o.placements, o.pods):
+		return usagef("--placements would overwrite %s; choose another file", o.placements)
+	}
+	machines, err := input.ReadNodes(o.nodes, cmd.InOrStdin())
+	if err != nil {
+		return err
+	}
+	cluster := &whatif.Snapshot{}
+	for _, machine := range machines {
+		cluster.Add(machine.Node)
+		cluster.Add(machine.Inventory)
+	}
+	workload, err := input.ReadWorkload(o.pods, cmd.InOrStdin(), cluster.Nodes)
+	if err != nil {
+		return err
+	}
+	cluster.Context = workload.Context
+	for _, kind := range slices.Sorted(maps.Keys(workload.Skipped)) {
+		fmt.Fprintf(cmd.ErrOrStderr(), "Skipped %s of kind %s.\n", plural(workload.Skipped[kind], "object"), printable(kind))
+	}
+
+	result, err := simulate.Run(cmd.Context(), cluster, workload.Pods, policy, newProgress(cmd.ErrOrStderr(), len(workload.Pods)))
+	if err != nil {
+		return err
+	}
+	// The report comes first, so that a bad path does not cost the run.
+	if err := o.format.print(cmd.OutOrStdout(), result, func(w io.Writer) { printResult(w, result) }); err != nil || o.placements == "" {
+		return err
+	}
+	file, err := os.Create(o.placements)
+	if err != nil {
+		return err
+	}
+	return errors.Join(simulate.WritePlacements(file, result.Placements), file.Close())
+}
+
+func sameFile(a, b string) bool {
+	first, firstErr := os.Stat(a)
+	second, secondErr := os.Stat(b)
+	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
+}
+
+// newProgress says nothing for a short run. It rewrites one line on a terminal,
+// and adds a line now and then elsewhere.
+func newProgress(w io.Writer, total int) func(done int) {
+	every, ending, erase := 2*time.Second, "\n", ""
+	if isTerminal(w) {
+		every, ending, erase = 200*time.Millisecond, "", "\r\x1b[K"
+	}
+	next := time.Now().Add(time.Second)
+	return func(done int) {
+		if now := time.Now(); done == total {
+			fmt.Fprint(w, erase)
+		} else if now.After(next) {
+			next = now.Add(every)
+			fmt.Fprintf(w, "%sPlacing pod %d of %d (%d%%)%s", erase, done, total, 100*done/total, ending)
+		}
+	}
+}
+
+func printResult(w io.Writer, r *simulate.Result) {
+	cards := func(amount float64) string { return strconv.FormatFloat(amount, 'f', 2, 64) }
+	summary := [][]string{
+		{"Policy", string(r.Policy)},
+		{"Cluster", plural(r.Nodes, "node") + ", " + plural(r.Cards, "card")},
+		{"Pods", fmt.Sprintf("%d placed, %d refused", r.Placed, r.Refused)},
+		{"Demanded", cards(r.DemandedCards) + " cards"},
+		{"Allocated", fmt.Sprintf("%s cards (%.2f%%)", cards(r.AllocatedCards), r.AllocatedPercent)},
+	}
+	if atFull := r.AllocatedPercentAtFullDemand; atFull != nil {
+		summary = append(summary, []string{"", fmt.Sprintf("%.2f%% when demand reached 100%% of the cards", *atFull)})
+	}
+	printTable(w, summary)
+
+	if len(r.Idle) > 0 {
+		rows := [][]string{{"IDLE CARDS", "CAUSE"}}
+		for _, idle := range r.Idle {
+			rows = append(rows, []string{cards(idle.Cards), idle.Cause})
+		}
+		fmt.Fprintln(w)
+		printTable(w, rows)
+	}
+	if len(r.Refusals) > 0 {
+		rows := [][]string{{"REFUSED PODS", "REASON", "FIRST"}}
+		for _, refused := range r.Refusals {
+			rows = append(rows, []string{strconv.Itoa(refused.Pods), printable(refused.Reason), printable(refused.First)})
+		}
+		fmt.Fprintln(w)
+		printTable(w, rows)
+	}
+}

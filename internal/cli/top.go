@@ -1,0 +1,187 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+
+	"stowage.dev/stowage/internal/placement"
+	"stowage.dev/stowage/internal/whatif"
+)
+
+func newTop() *cobra.Command {
+	var cluster clusterFlags
+	var output format
+	cmd := &cobra.Command{
+		Use:               "top [NODE...]",
+		Short:             "Show the nodes, their cards and who holds what",
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, nodes []string) error {
+			c, _, err := cluster.connect()
+			if err != nil {
+				return err
+			}
+			snapshot, err := whatif.ReadOccupancy(cmd.Context(), c)
+			if err != nil {
+				return err
+			}
+			for _, name := range nodes {
+				if !slices.ContainsFunc(snapshot.Nodes, func(n *corev1.Node) bool { return n.Name == name }) {
+					return fmt.Errorf("there is no node %q; `stowage top` lists them all", name)
+				}
+			}
+			u, out := newUsage(snapshot, cluster.namespace, nodes), cmd.OutOrStdout()
+			return output.print(out, u, func(w io.Writer) { u.print(w, styleFor(out, output)) })
+		},
+	}
+	cluster.add(cmd, "List only this namespace's pods; the bars still count all")
+	output.addFlag(cmd)
+	return cmd
+}
+
+type style struct{ colour, wide bool }
+
+func styleFor(w io.Writer, f format) style {
+	return style{colour: isTerminal(w) && os.Getenv("NO_COLOR") == "", wide: f == formatWide}
+}
+
+const (
+	computeBarWidth = 20
+	memoryBarWidth  = 10
+	waitingShown    = 5
+)
+
+func (u *usage) print(w io.Writer, s style) {
+	header := []string{"NODE", "CARD", "MODEL", "COMPUTE", "MEMORY"}
+	if s.wide {
+		header = append(header, "UUID", "NODE-CPU", "NODE-MEMORY")
+	}
+	rows := [][]string{append(header, "PODS")}
+	var problems []string
+	for _, node := range u.Nodes {
+		rows = append(rows, node.rows(s)...)
+		for _, problem := range node.Problems {
+			problems = append(problems, printable(node.Name+": "+problem))
+		}
+	}
+	var table strings.Builder
+	printTable(&table, rows)
+	fmt.Fprint(w, s.paint(table.String()))
+
+	fmt.Fprintf(w, "\n%.2f of %s allocated (%.1f%%).\n", u.AllocatedCards, plural(u.Cards, "card"), 100*u.AllocatedCards/float64(max(1, u.Cards)))
+	if len(u.Waiting) > 0 {
+		var names []string
+		for _, pod := range u.Waiting[:min(len(u.Waiting), waitingShown)] {
+			names = append(names, pod.String())
+		}
+		if more := len(u.Waiting) - waitingShown; more > 0 {
+			names = append(names, fmt.Sprintf("and %d more", more))
+		}
+		fmt.Fprintf(w, "%s waiting for cards: %s\n", plural(len(u.Waiting), "pod"), strings.Join(names, ", "))
+	}
+	for _, problem := range problems {
+		fmt.Fprintln(w, "Warning:", problem)
+	}
+}
+
+// rows has a row for each card, and more for a card's further pods.
+func (n *nodeUsage) rows(s style) (rows [][]string) {
+	add := func(card [5]string, uuid, pod string) {
+		row, cpu, memory := card[:], "", ""
+		if len(rows) == 0 {
+			row[0] = n.Name
+			cpu = fmt.Sprintf("%.4g/%.4g", float64(n.RequestedMilliCPU)/1000, float64(n.MilliCPU)/1000)
+			memory = gibibytes(n.RequestedMemoryMiB, n.MemoryMiB)
+		}
+		if s.wide {
+			row = append(row, printable(uuid), cpu, memory)
+		}
+		rows = append(rows, append(row, pod))
+	}
+	if len(n.Cards) == 0 {
+		add([5]string{1: "-"}, "", "")
+	}
+	for _, card := range n.Cards {
+		var percents, memories []int64
+		pods := []string{""}
+		for i, pod := range card.Pods {
+			percents, memories = append(percents, pod.Percent), append(memories, pod.MemoryMiB)
+			pods = append(pods[:i], pod.describe(fills[i%len(fills)]))
+		}
+		model := printable(card.Model)
+		if !card.Healthy {
+			model += " (unhealthy)"
+		}
+		add([5]string{
+			1: fmt.Sprintf("#%d", card.Index),
+			2: model,
+			3: fmt.Sprintf("%s %3d%%", bar(computeBarWidth, placement.WholeCard, card.UsedPercent, percents), card.UsedPercent),
+			4: bar(memoryBarWidth, card.MemoryMiB, card.UsedMemoryMiB, memories) + " " + gibibytes(card.UsedMemoryMiB, card.MemoryMiB),
+		}, card.UUID, pods[0])
+		for _, pod := range pods[1:] {
+			add([5]string{}, "", pod)
+		}
+	}
+	return rows
+}
+
+func (h holder) describe(fill string) string {
+	text := fmt.Sprintf("%s %s %d%% %s", fill, h.podName, h.Percent, placement.FormatMiB(h.MemoryMiB))
+	if h.Terminating {
+		text += " (terminating)"
+	}
+	return text
+}
+
+func gibibytes(usedMiB, totalMiB int64) string {
+	short := func(mib int64) string { return strings.TrimSuffix(fmt.Sprintf("%.1f", float64(mib)/1024), ".0") }
+	return short(usedMiB) + "/" + short(totalMiB) + "Gi"
+}
+
+// fills tell neighbouring pods apart, with or without colour.
+var fills = []string{"█", "▓", "▒"}
+
+const (
+	unlistedFill = "░"
+	freeFill     = "·"
+)
+
+// bar draws the listed parts of what is used, then the rest of it, then what is free.
+func bar(width int, total, used int64, parts []int64) string {
+	var cells []string
+	extend := func(upTo int64, fill string) {
+		// Round up, so that the smallest share shows, but show a card as full only when it is.
+		n := int((min(upTo, total)*int64(width) + total - 1) / max(1, total))
+		if upTo < total {
+			n = min(n, width-1)
+		}
+		for len(cells) < n {
+			cells = append(cells, fill)
+		}
+	}
+	var sum int64
+	for i, part := range parts {
+		sum += part
+		extend(sum, fills[i%len(fills)])
+	}
+	extend(used, unlistedFill)
+	extend(total, freeFill)
+	return strings.Join(cells, "")
+}
+
+// paint colours the fills. It comes after aligning, since escapes take no room.
+func (s style) paint(text string) string {
+	if !s.colour {
+		return text
+	}
+	var pairs []string
+	for i, colour := range []string{"36", "33", "35"} {
+		pairs = append(pairs, fills[i], "\x1b["+colour+"m"+fills[i]+"\x1b[0m")
+	}
+	return strings.NewReplacer(pairs...).Replace(text)
+}

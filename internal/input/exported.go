@@ -1,0 +1,118 @@
+package input
+
+import (
+	"maps"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"stowage.dev/stowage/api/v1alpha1"
+)
+
+// What NVIDIA's device plugin and GPU feature discovery put on a node.
+const (
+	nvidiaResource corev1.ResourceName = "nvidia.com/gpu"
+	nvidiaCount                        = "nvidia.com/gpu.count"
+	nvidiaProduct                      = "nvidia.com/gpu.product"
+	nvidiaMemory                       = "nvidia.com/gpu.memory"
+)
+
+// exportedNode is a Node as kubectl printed it.
+type exportedNode struct {
+	*corev1.Node
+	document
+}
+
+func (r *nodeReader) addInventory(d document) error {
+	inventory, err := decode[v1alpha1.NodeInventory](d)
+	if err != nil {
+		return err
+	}
+	uuids, indexes := map[string]bool{}, map[int32]bool{}
+	for i, gpu := range inventory.Status.GPUs {
+		switch at := d.at("status", "gpus", strconv.Itoa(i)); {
+		case i == v1alpha1.MaxGPUs:
+			return at.errorf("a node can have %d cards at most", v1alpha1.MaxGPUs)
+		case gpu.UUID == "" || gpu.Model == "":
+			return at.errorf("the card needs a uuid and a model")
+		case uuids[gpu.UUID] || indexes[gpu.Index] || gpu.Index < 0:
+			return at.errorf("each card needs a uuid of its own, and an index of its own from 0 up")
+		case gpu.MemoryMiB < 1 || gpu.MemoryMiB > v1alpha1.MaxGPUMemoryMiB:
+			return at.errorf("memoryMiB is %d; it must be from 1 to %d", gpu.MemoryMiB, v1alpha1.MaxGPUMemoryMiB)
+		}
+		uuids[gpu.UUID], indexes[gpu.Index] = true, true
+	}
+	r.inventories[inventory.Name] = inventory
+	return nil
+}
+
+// addExported keeps what scheduling depends on, and drops what tied the node to its cluster.
+func (r *nodeReader) addExported(from exportedNode) error {
+	if from.Name == "" {
+		return from.at("metadata").errorf("the node has no name")
+	}
+	node := &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: from.Name, Labels: from.Labels},
+		Spec:       corev1.NodeSpec{Taints: from.Spec.Taints, Unschedulable: from.Spec.Unschedulable},
+		Status: corev1.NodeStatus{
+			Capacity: from.Status.Capacity, Allocatable: from.Status.Allocatable, DeclaredFeatures: from.Status.DeclaredFeatures,
+		},
+	}
+	status := &node.Status
+	if err := checkAmounts(from.document, status.Capacity, "status", "capacity"); err != nil {
+		return err
+	}
+	if err := checkAmounts(from.document, status.Allocatable, "status", "allocatable"); err != nil {
+		return err
+	}
+	if status.Allocatable == nil {
+		status.Allocatable = maps.Clone(status.Capacity)
+	}
+	if status.Allocatable.Cpu().IsZero() || status.Allocatable.Memory().IsZero() {
+		return from.at("status", "allocatable").errorf("node %s has no cpu or memory in status.allocatable", node.Name)
+	}
+	if _, ok := status.Allocatable[corev1.ResourcePods]; !ok {
+		status.Allocatable[corev1.ResourcePods] = *resource.NewQuantity(podsPerNode, resource.DecimalSI)
+	}
+	if status.Capacity == nil {
+		status.Capacity = maps.Clone(status.Allocatable)
+	}
+
+	gpus, err := r.cardsOf(from)
+	if err != nil {
+		return err
+	}
+	if len(gpus) > 0 {
+		// A node's cards belong to Stowage or to a device plugin, never both.
+		delete(status.Capacity, nvidiaResource)
+		delete(status.Allocatable, nvidiaResource)
+	}
+	return r.add(from.at("metadata", "name"), node, gpus)
+}
+
+func (r *nodeReader) cardsOf(node exportedNode) ([]v1alpha1.GPU, error) {
+	if inventory, ok := r.inventories[node.Name]; ok {
+		return inventory.Status.GPUs, nil
+	}
+	if count := node.Labels[nvidiaCount]; count == "" || count == "0" {
+		return nil, nil
+	}
+	at := func(label string) Position { return node.at("metadata", "labels", label) }
+	count, err := strconv.Atoi(node.Labels[nvidiaCount])
+	if err != nil || count < 0 || count > v1alpha1.MaxGPUs {
+		return nil, at(nvidiaCount).errorf("%s is %q; it must be a number from 0 to %d", nvidiaCount, node.Labels[nvidiaCount], v1alpha1.MaxGPUs)
+	}
+	memory, err := strconv.ParseInt(node.Labels[nvidiaMemory], 10, 64)
+	if err != nil || memory < 1 || memory > v1alpha1.MaxGPUMemoryMiB {
+		return nil, at(nvidiaMemory).errorf("%s is %q; it must be each card's memory in MiB", nvidiaMemory, node.Labels[nvidiaMemory])
+	}
+	// Time-slicing appends to the product's name.
+	model := modelOf(strings.TrimSuffix(node.Labels[nvidiaProduct], "-SHARED"))
+	if model == "" {
+		return nil, at(nvidiaProduct).errorf("node %s has cards but no %s label", node.Name, nvidiaProduct)
+	}
+	return cardSet{count, model, memory}.gpus(node.Name, 1), nil
+}

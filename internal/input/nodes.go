@@ -1,0 +1,178 @@
+package input
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/placement"
+)
+
+// Machine is a node to simulate. If it has cards, they are Stowage's.
+type Machine struct {
+	Node      *corev1.Node
+	Inventory *v1alpha1.NodeInventory
+	From      Position
+}
+
+// ReadNodes reads an openb CSV, a list of node groups, or Nodes and their
+// NodeInventories as kubectl prints them.
+func ReadNodes(path string, stdin io.Reader) ([]Machine, error) {
+	files, err := readFiles(path, stdin)
+	if err != nil {
+		return nil, err
+	}
+	r := &nodeReader{seen: map[string]Position{}, inventories: map[string]*v1alpha1.NodeInventory{}}
+	for _, f := range files {
+		if openbNodes.isTable(f) {
+			err = openbNodes.eachRow(f, r.addRow)
+		} else {
+			err = eachDocument(f, r.addDocument)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	// An inventory may follow its node.
+	for _, exported := range r.exported {
+		if err := r.addExported(exported); err != nil {
+			return nil, err
+		}
+	}
+	if len(r.machines) == 0 && !r.hasGroups {
+		return nil, files[0].at(1).errorf("found no nodes")
+	}
+	return r.machines, nil
+}
+
+type nodeReader struct {
+	machines    []Machine
+	seen        map[string]Position
+	hasGroups   bool
+	exported    []exportedNode
+	inventories map[string]*v1alpha1.NodeInventory
+}
+
+func (r *nodeReader) addDocument(d document) error {
+	switch d.kind {
+	case "":
+		return r.addGroups(d)
+	case "Node":
+		node, err := decode[corev1.Node](d)
+		r.exported = append(r.exported, exportedNode{node, d})
+		return err
+	case "NodeInventory":
+		return r.addInventory(d)
+	}
+	return d.at("kind").errorf("a %s does not describe nodes; give Nodes, NodeInventories or nodeGroups", d.kind)
+}
+
+func (r *nodeReader) add(at Position, node *corev1.Node, gpus []v1alpha1.GPU) error {
+	if first, repeated := r.seen[node.Name]; repeated {
+		return at.errorf("node %s is also at %s; each node needs its own name", node.Name, first)
+	}
+	if len(r.machines) == maxNodes {
+		return at.errorf("more than %d nodes", maxNodes)
+	}
+	r.seen[node.Name] = at
+	if _, ok := node.Labels[corev1.LabelHostname]; !ok {
+		metav1.SetMetaDataLabel(&node.ObjectMeta, corev1.LabelHostname, node.Name)
+	}
+	// A group's labels may leave its cards unmanaged.
+	if _, ok := node.Labels[v1alpha1.LabelManageGPUs]; !ok && len(gpus) > 0 {
+		node.Labels[v1alpha1.LabelManageGPUs] = "true"
+	}
+	if len(gpus) > 0 && !slices.ContainsFunc(gpus, func(g v1alpha1.GPU) bool { return g.Model != gpus[0].Model }) {
+		node.Labels[v1alpha1.LabelGPUModel] = gpus[0].Model
+	}
+	inventory := &v1alpha1.NodeInventory{ObjectMeta: metav1.ObjectMeta{Name: node.Name}, Status: v1alpha1.NodeInventoryStatus{GPUs: gpus}}
+	r.machines = append(r.machines, Machine{node, inventory, at})
+	return nil
+}
+
+// CheckNames returns an error if an API server would refuse the node's name or labels.
+func (m Machine) CheckNames() error {
+	if problems := validation.IsDNS1123Subdomain(m.Node.Name); len(problems) > 0 {
+		return m.From.errorf("%q cannot name a node: %s", m.Node.Name, problems[0])
+	}
+	for key, value := range m.Node.Labels {
+		if problems := slices.Concat(validation.IsQualifiedName(key), validation.IsValidLabelValue(value)); len(problems) > 0 {
+			return m.From.errorf("%s=%s cannot be a label: %s", key, value, problems[0])
+		}
+	}
+	return nil
+}
+
+func newNode(name string, size placement.Resources, pods int64) *corev1.Node {
+	capacity := resourceList(size)
+	capacity[corev1.ResourcePods] = *resource.NewQuantity(pods, resource.DecimalSI)
+	capacity[corev1.ResourceEphemeralStorage] = *resource.NewQuantity(1<<40, resource.BinarySI)
+	return &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelOSStable: "linux", corev1.LabelArchStable: "amd64"}},
+		Status:     corev1.NodeStatus{Capacity: capacity, Allocatable: capacity},
+	}
+}
+
+func resourceList(r placement.Resources) corev1.ResourceList {
+	return corev1.ResourceList{
+		corev1.ResourceCPU:    *resource.NewMilliQuantity(r.MilliCPU, resource.DecimalSI),
+		corev1.ResourceMemory: *resource.NewQuantity(r.MemoryBytes, resource.BinarySI),
+	}
+}
+
+// cardSet is a number of like cards.
+type cardSet struct {
+	count     int
+	model     string
+	memoryMiB int64
+}
+
+// gpus splits the cards evenly over the NUMA nodes. Their UUIDs follow from the
+// node's name, so that they are the same every time.
+func (c cardSet) gpus(node string, numaNodes int) []v1alpha1.GPU {
+	var gpus []v1alpha1.GPU
+	for i := range c.count {
+		id := sha256.Sum256([]byte(node + "#" + strconv.Itoa(i)))
+		gpus = append(gpus, v1alpha1.GPU{
+			UUID:  fmt.Sprintf("GPU-%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:16]),
+			Index: int32(i), Model: c.model, MemoryMiB: c.memoryMiB,
+			NUMANode: new(int32(i * numaNodes / c.count)), Healthy: true,
+		})
+	}
+	return gpus
+}
+
+// modelOf turns a product name, such as "NVIDIA A100-SXM4-40GB" or "Tesla-T4", into a model.
+func modelOf(product string) string {
+	words := strings.FieldsFunc(product, func(r rune) bool { return r == ' ' || r == '-' })
+	return strings.Join(slices.DeleteFunc(words, func(word string) bool {
+		return strings.EqualFold(word, "NVIDIA") || strings.EqualFold(word, "Tesla")
+	}), "-")
+}
+
+// checkAmounts refuses what is negative, or so large that sums could overflow.
+func checkAmounts(d document, list corev1.ResourceList, path ...string) error {
+	for _, name := range slices.Sorted(maps.Keys(list)) {
+		amount, most := list[name], int64(maxMemoryMiB<<20)
+		if name == corev1.ResourceCPU {
+			most = maxMilliCPU / 1000
+		}
+		switch at := func() Position { return d.at(append(slices.Clip(path), string(name))...) }; {
+		case amount.Sign() < 0:
+			return at().errorf("%s is %s; it cannot be negative", name, &amount)
+		case amount.CmpInt64(most) > 0:
+			return at().errorf("%s is %s, more than any node has; check its unit", name, &amount)
+		}
+	}
+	return nil
+}

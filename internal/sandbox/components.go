@@ -1,0 +1,92 @@
+package sandbox
+
+import "time"
+
+// Component names one process of a sandbox.
+type Component string
+
+// The processes of a sandbox. The supervisor is the parent of the others.
+const (
+	Supervisor        Component = "sandbox"
+	Etcd              Component = "etcd"
+	APIServer         Component = "apiserver"
+	ControllerManager Component = "controller-manager"
+	Scheduler         Component = "scheduler"
+	Nodes             Component = "nodes"
+
+	etcdPeer Component = "etcd-peer" // a second port of etcd's
+)
+
+// nodeGracePeriod is long because simulated nodes renew their leases slowly.
+const nodeGracePeriod = 5 * time.Minute
+
+// clientLimits let a thousand nodes and their pods through in seconds.
+var clientLimits = []string{"--kube-api-qps=5000", "--kube-api-burst=5000"}
+
+func (s *Sandbox) flagsOf(component Component) []string {
+	d, urls := s.Dir, s.urls
+	serving := []string{
+		"--bind-address=" + loopback,
+		"--secure-port=" + portOf(urls[component]),
+		"--tls-cert-file=" + d.cert("serving"),
+		"--tls-private-key-file=" + d.key("serving"),
+		"--client-ca-file=" + d.cert("ca"),
+	}
+	kubeconfig := d.KubeconfigOf(component)
+	var flags []string
+	switch component {
+	case APIServer:
+		flags = append(serving,
+			"--etcd-servers="+urls[Etcd],
+			"--etcd-cafile="+d.cert("etcd-ca"),
+			"--etcd-certfile="+d.cert("etcd"),
+			"--etcd-keyfile="+d.key("etcd"),
+			"--authorization-mode=Node,RBAC",
+			"--allow-privileged",
+			"--service-cluster-ip-range=10.96.0.0/16",
+			"--service-account-issuer=https://kubernetes.default.svc",
+			"--service-account-key-file="+d.key("service-accounts"),
+			"--service-account-signing-key-file="+d.key("service-accounts"),
+			// The kubernetes Service cannot point at loopback.
+			"--advertise-address="+loopback,
+			"--endpoint-reconciler-type=none",
+			// A simulated node is ready as it registers, so this taint would only be removed again.
+			"--disable-admission-plugins=TaintNodesByCondition",
+			"--shutdown-watch-termination-grace-period=1s",
+		)
+		if s.emulatedVersion != "" {
+			flags = append(flags, "--emulated-version="+s.emulatedVersion)
+		}
+	case ControllerManager:
+		flags = append(flags, clientLimits...)
+		flags = append(flags,
+			"--kubeconfig="+kubeconfig,
+			"--secure-port=0",
+			"--leader-elect=false",
+			"--use-service-account-credentials",
+			"--service-account-private-key-file="+d.key("service-accounts"),
+			"--root-ca-file="+d.cert("ca"),
+			// The ttl controller writes to every node, for the sake of a kubelet that is not there.
+			"--controllers=*,-ttl-controller",
+			"--node-monitor-grace-period="+nodeGracePeriod.String(),
+			// Otherwise it creates a folder under /usr/libexec.
+			"--flex-volume-plugin-dir="+d.path("etcd", "no-volume-plugins"),
+		)
+	case Scheduler:
+		flags = append(serving, clientLimits...)
+		flags = append(flags,
+			"--kubeconfig="+kubeconfig,
+			"--authentication-kubeconfig="+kubeconfig,
+			"--authentication-skip-lookup",
+			"--authorization-kubeconfig="+kubeconfig,
+			"--serve-default-scheduler",
+			// A killed scheduler's successor waits for the lease to run out.
+			"--leader-elect-lease-duration=8s",
+			"--leader-elect-renew-deadline=6s",
+			"--leader-elect-retry-period=1s",
+		)
+	default:
+		flags = []string{string(d)}
+	}
+	return flags
+}

@@ -1,0 +1,171 @@
+// Package sandbox runs a whole Kubernetes control plane from one binary: real
+// etcd, kube-apiserver and kube-controller-manager, and Stowage's scheduler,
+// each a supervised child process on loopback. Only the nodes are simulated.
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+)
+
+// startPatience is far above the usual seconds, for machines that are busy.
+const startPatience = 3 * time.Minute
+
+// Config says how to run a sandbox.
+type Config struct {
+	Dir Dir
+	// Executable is a binary that handles [ChildCommand]. The default is this one.
+	Executable string
+	// EmulatedVersion, such as 1.34, makes the API server act as an older one.
+	EmulatedVersion string
+	// Notify, if set, is told of what goes wrong while the sandbox runs.
+	Notify func(message string)
+}
+
+// Sandbox is a running control plane, supervised by this process.
+type Sandbox struct {
+	Dir             Dir
+	executable      string
+	emulatedVersion string
+	notify          func(string)
+
+	lock      *os.File
+	urls      map[Component]string
+	processes []process // in order of starting
+	// troubled ends when a component keeps crashing, which fails a start.
+	troubled context.Context
+	giveUp   context.CancelCauseFunc
+
+	pidsMu sync.Mutex
+	pids   map[Component]int
+}
+
+// Start runs a sandbox, and returns once it schedules pods. It has the nodes
+// that its folder had; see simnode.Register.
+func Start(ctx context.Context, config Config) (*Sandbox, error) {
+	s, err := StartAPIServer(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	for _, component := range []Component{ControllerManager, Scheduler, Nodes} {
+		s.supervise(component)
+	}
+	if err = s.await(ctx, Scheduler, s.schedulerReady); err == nil {
+		err = s.await(ctx, ControllerManager, s.controllersReady)
+	}
+	if err != nil {
+		s.Stop()
+		return nil, err
+	}
+	return s, nil
+}
+
+// StartAPIServer runs only etcd and the API server, with Stowage's resources and roles.
+func StartAPIServer(ctx context.Context, config Config) (*Sandbox, error) {
+	s, err := open(config)
+	if err != nil {
+		return nil, err
+	}
+	for _, step := range []struct {
+		component Component
+		ready     func(context.Context) error
+	}{{Etcd, s.etcdListens}, {APIServer, s.bootstrap}} {
+		s.supervise(step.component)
+		if err := s.await(ctx, step.component, step.ready); err != nil {
+			s.Stop()
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+func open(config Config) (_ *Sandbox, err error) {
+	path, err := filepath.Abs(string(config.Dir))
+	if err != nil {
+		return nil, err
+	}
+	s := &Sandbox{
+		Dir: Dir(path), executable: config.Executable, emulatedVersion: config.EmulatedVersion,
+		notify: config.Notify, pids: map[Component]int{Supervisor: os.Getpid()},
+	}
+	if s.notify == nil {
+		s.notify = func(string) {}
+	}
+	s.troubled, s.giveUp = context.WithCancelCause(context.Background())
+	if err := s.Dir.prepare(); err != nil {
+		return nil, err
+	}
+	if s.lock, err = s.Dir.lock(); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			_ = s.lock.Close()
+		}
+	}()
+
+	last, err := s.Dir.State()
+	if errors.Is(err, fs.ErrNotExist) {
+		last = &State{}
+	} else if err != nil {
+		return nil, err
+	}
+	if s.urls, err = chooseURLs(last.URLs); err != nil {
+		return nil, err
+	}
+	if err := s.Dir.save(&State{formatVersion, s.urls, s.pids}); err != nil {
+		return nil, err
+	}
+	return s, s.Dir.writeCredentials(s.urls[APIServer])
+}
+
+// Stop ends the components, the last started first, and keeps the state.
+func (s *Sandbox) Stop() {
+	for _, p := range slices.Backward(s.processes) {
+		p.stop()
+		<-p.gone
+	}
+	s.recordPID(Supervisor, 0)
+	_ = s.lock.Close()
+}
+
+// recordPID keeps sandbox.json current. A pid of 0 removes the component.
+func (s *Sandbox) recordPID(component Component, pid int) {
+	s.pidsMu.Lock()
+	defer s.pidsMu.Unlock()
+	if s.pids[component] = pid; pid == 0 {
+		delete(s.pids, component)
+	}
+	if err := s.Dir.save(&State{formatVersion, s.urls, s.pids}); err != nil {
+		s.notify(err.Error())
+	}
+}
+
+// await repeats a check until it passes.
+func (s *Sandbox) await(ctx context.Context, component Component, check func(context.Context) error) error {
+	patient, cancel := context.WithTimeout(ctx, startPatience)
+	defer cancel()
+	for {
+		err := check(patient)
+		if err == nil {
+			return nil
+		}
+		select {
+		case <-s.troubled.Done():
+			return context.Cause(s.troubled)
+		case <-patient.Done():
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
+			return fmt.Errorf("%s is not ready after %s (%w); see %s", component, startPatience, err, s.Dir.Log(component))
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+}

@@ -1,0 +1,43 @@
+package simnode
+
+import (
+	"fmt"
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	corehelper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
+	kubescheduler "k8s.io/kubernetes/pkg/scheduler"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+)
+
+// admit applies the kubelet's own check. It returns the kubelet's reason and
+// message for a pod that fails it, and "" for one that passes.
+func admit(pod *corev1.Pod, node *corev1.Node, running []*corev1.Pod) (reason, message string) {
+	info := framework.NewNodeInfo(running...)
+	info.SetNode(node)
+	failures := kubescheduler.AdmissionCheck(withoutUnlisted(pod, node), info, false)
+	if len(failures) == 0 {
+		return "", ""
+	}
+	if lack := failures[0].InsufficientResource; lack != nil {
+		return "OutOf" + string(lack.ResourceName), fmt.Sprintf("Node didn't have enough resource: %s, requested: %d, used: %d, capacity: %d",
+			lack.ResourceName, lack.Requested, lack.Used, lack.Capacity)
+	}
+	return failures[0].Name, "Predicate " + failures[0].Name + " failed: " + failures[0].Reason
+}
+
+// withoutUnlisted drops the extended resources that the node does not list.
+// The kubelet leaves those to whoever manages them, and Stowage relies on it.
+func withoutUnlisted(pod *corev1.Pod, node *corev1.Node) *corev1.Pod {
+	pod = pod.DeepCopy()
+	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
+		for i := range containers {
+			maps.DeleteFunc(containers[i].Resources.Requests, func(name corev1.ResourceName, _ resource.Quantity) bool {
+				_, listed := node.Status.Allocatable[name]
+				return !listed && corehelper.IsExtendedResourceName(name)
+			})
+		}
+	}
+	return pod
+}
