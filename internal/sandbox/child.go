@@ -71,9 +71,10 @@ func exitWithParent() {
 }
 
 func runKubernetes(newCommand func() *cobra.Command, args []string) int {
-	err := apiservercompatibility.DefaultComponentGlobalsRegistry.Register(compatibility.DefaultKubeComponent,
-		stampedVersion{apiservercompatibility.DefaultBuildEffectiveVersion()}, feature.DefaultMutableFeatureGate)
-	if err != nil {
+	registry := apiservercompatibility.DefaultComponentGlobalsRegistry
+	version := stampedVersion{apiservercompatibility.DefaultBuildEffectiveVersion()}
+	registry.Reset()
+	if err := registry.Register(compatibility.DefaultKubeComponent, version, feature.DefaultMutableFeatureGate); err != nil {
 		fmt.Fprintln(os.Stderr, "Error:", err)
 		return 1
 	}
