@@ -102,7 +102,7 @@ func (r *Refusal) String() string {
 	case TooFewCards:
 		return fmt.Sprintf("%s; the best node, %s, has %d", needs, r.Node, r.Have)
 	case UnhealthyCards:
-		return fmt.Sprintf("%s; the best node, %s, has %d that are healthy", needs, r.Node, r.Have)
+		return fmt.Sprintf("%s; the best node, %s, has %d healthy", needs, r.Node, r.Have)
 	case CardCompute:
 		return fmt.Sprintf("%s; %s has %d%% free", needs, r.closestCard(), r.Have)
 	case CardMemory:

@@ -70,7 +70,7 @@ func (s *Sandbox) flagsOf(component Component) []string {
 			"--controllers=*,-ttl-controller",
 			"--node-monitor-grace-period="+nodeGracePeriod.String(),
 			// Otherwise it creates a folder under /usr/libexec.
-			"--flex-volume-plugin-dir="+d.path("etcd", "no-volume-plugins"),
+			"--flex-volume-plugin-dir="+d.path("volume-plugins"),
 		)
 	case Scheduler:
 		flags = append(serving, clientLimits...)

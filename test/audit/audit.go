@@ -1,0 +1,179 @@
+// Package audit checks the grants that a cluster has stored. It shares no code
+// with Stowage, not even types, and works from the documented formats alone.
+package audit
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+)
+
+// Report sums up a cluster in which nothing is wrong.
+type Report struct {
+	Cards, Grants int
+	// AllocatedPercent is the part of all cards' compute that is granted.
+	AllocatedPercent float64
+}
+
+type card struct {
+	UUID      string `json:"uuid"`
+	Model     string `json:"model"`
+	Percent   int64  `json:"percent"`
+	MemoryMiB int64  `json:"memoryMiB"`
+}
+
+type grant struct {
+	Containers map[string]struct {
+		GPUs []card `json:"gpus"`
+	} `json:"containers"`
+}
+
+type cardID struct{ node, uuid string }
+
+type use struct{ percent, memoryMiB int64 }
+
+// Cluster returns an error for every card that is overbooked, and for every
+// bound pod whose grant is not what it asked for.
+func Cluster(ctx context.Context, client kubernetes.Interface) (Report, error) {
+	return Namespace(ctx, client, metav1.NamespaceAll)
+}
+
+// Namespace is [Cluster] for the pods of one namespace.
+func Namespace(ctx context.Context, client kubernetes.Interface, namespace string) (Report, error) {
+	cards, err := readCards(ctx, client)
+	if err != nil {
+		return Report{}, err
+	}
+	pods, err := client.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return Report{}, err
+	}
+	return check(cards, pods.Items)
+}
+
+func readCards(ctx context.Context, client kubernetes.Interface) (map[cardID]card, error) {
+	body, err := client.Discovery().RESTClient().Get().AbsPath("/apis/stowage.dev/v1alpha1/nodeinventories").
+		SetHeader("Accept", "application/json").DoRaw(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var list struct {
+		Items []struct {
+			Metadata struct{ Name string }
+			Status   struct{ GPUs []card }
+		}
+	}
+	if err := json.Unmarshal(body, &list); err != nil {
+		return nil, err
+	}
+	cards := map[cardID]card{}
+	for _, inventory := range list.Items {
+		for _, c := range inventory.Status.GPUs {
+			cards[cardID{inventory.Metadata.Name, c.UUID}] = c
+		}
+	}
+	return cards, nil
+}
+
+func check(cards map[cardID]card, pods []corev1.Pod) (Report, error) {
+	report := Report{Cards: len(cards)}
+	var problems []error
+	booked := map[cardID]use{}
+	for _, pod := range pods {
+		if pod.Spec.NodeName == "" || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+			continue
+		}
+		peaks, err := peaksOf(&pod, cards)
+		if err != nil {
+			problems = append(problems, fmt.Errorf("pod %s/%s: %w", pod.Namespace, pod.Name, err))
+		}
+		if len(peaks) > 0 {
+			report.Grants++
+		}
+		for id, peak := range peaks {
+			booked[id] = use{booked[id].percent + peak.percent, booked[id].memoryMiB + peak.memoryMiB}
+		}
+	}
+	for id, used := range booked {
+		if used.percent > 100 || used.memoryMiB > cards[id].MemoryMiB {
+			problems = append(problems, fmt.Errorf("card %s of %s is overbooked: %d%%, %d of %d MiB",
+				id.uuid, id.node, used.percent, used.memoryMiB, cards[id].MemoryMiB))
+		}
+		report.AllocatedPercent += float64(used.percent) / float64(len(cards))
+	}
+	return report, errors.Join(problems...)
+}
+
+// peaksOf plays the pod's life through, and returns the most that it uses of each card.
+func peaksOf(pod *corev1.Pod, cards map[cardID]card) (map[cardID]use, error) {
+	var given grant
+	if text, ok := pod.Annotations["stowage.dev/grant"]; ok {
+		if err := json.Unmarshal([]byte(text), &given); err != nil {
+			return nil, err
+		}
+	}
+	var moments [][]corev1.Container
+	var sidecars []corev1.Container
+	for _, c := range pod.Spec.InitContainers {
+		moments = append(moments, append([]corev1.Container{c}, sidecars...))
+		if c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways {
+			sidecars = append(sidecars, c)
+		}
+	}
+	moments = append(moments, append(sidecars, pod.Spec.Containers...))
+
+	peaks := map[cardID]use{}
+	for _, running := range moments {
+		now := map[cardID]use{}
+		for _, container := range running {
+			gpus := given.Containers[container.Name].GPUs
+			if err := matches(container.Resources.Limits, gpus, pod.Spec.NodeName, cards); err != nil {
+				return nil, fmt.Errorf("container %s: %w", container.Name, err)
+			}
+			for _, gpu := range gpus {
+				id := cardID{pod.Spec.NodeName, gpu.UUID}
+				now[id] = use{now[id].percent + gpu.Percent, now[id].memoryMiB + gpu.MemoryMiB}
+				peaks[id] = use{max(peaks[id].percent, now[id].percent), max(peaks[id].memoryMiB, now[id].memoryMiB)}
+			}
+		}
+	}
+	return peaks, nil
+}
+
+func matches(limits corev1.ResourceList, gpus []card, node string, cards map[cardID]card) error {
+	limit := func(name corev1.ResourceName) int64 { return limits.Name(name, resource.DecimalSI).Value() }
+	count, percent := limit("stowage.dev/gpu"), limit("stowage.dev/gpu-percent")
+	memoryMiB := (limit("stowage.dev/gpu-memory") + 1<<20 - 1) >> 20
+	if percent+memoryMiB > 0 {
+		count = max(count, 1)
+	} else {
+		percent = 100
+	}
+	distinct := map[string]bool{}
+	for _, gpu := range gpus {
+		distinct[gpu.UUID] = true
+		whole, ok := cards[cardID{node, gpu.UUID}]
+		if !ok {
+			return fmt.Errorf("%s has no card %s", node, gpu.UUID)
+		}
+		want := use{percent, memoryMiB}
+		if percent == 0 {
+			want.percent = max(1, 100*memoryMiB/whole.MemoryMiB)
+		} else if memoryMiB == 0 {
+			want.memoryMiB = whole.MemoryMiB * percent / 100
+		}
+		if got := (use{gpu.Percent, gpu.MemoryMiB}); got != want {
+			return fmt.Errorf("granted %+v, asked for %+v", got, want)
+		}
+	}
+	if int64(len(gpus)) != count || len(distinct) != len(gpus) {
+		return fmt.Errorf("granted %d distinct cards of %d, asked for %d", len(distinct), len(gpus), count)
+	}
+	return nil
+}

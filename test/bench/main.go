@@ -1,0 +1,99 @@
+// Command bench measures the built binaries on the openb trace, each beside its
+// baseline. docs/performance.md has the methods and the figures.
+//
+//	go run ./test/bench BENCHMARK TRACE-FOLDER
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/go-logr/logr"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+)
+
+var benchmarks = map[string]func(*bench, context.Context) error{
+	"packing":    (*bench).packing,
+	"simulate":   (*bench).simulateSpeed,
+	"throughput": (*bench).throughput,
+	"live":       (*bench).liveTrace,
+	"startup":    (*bench).startup,
+}
+
+type bench struct {
+	traces  string // the folder of openb CSVs
+	scratch string
+	stowage string // the built binary
+	missed  []string
+}
+
+func main() {
+	if len(os.Args) != 3 || benchmarks[os.Args[1]] == nil {
+		fmt.Fprintf(os.Stderr, "usage: go run ./test/bench %s TRACE-FOLDER\n", strings.Join(slices.Sorted(maps.Keys(benchmarks)), "|"))
+		os.Exit(2)
+	}
+	if err := run(benchmarks[os.Args[1]], os.Args[2]); err != nil {
+		fmt.Fprintln(os.Stderr, "Error:", err)
+		os.Exit(1)
+	}
+}
+
+func run(benchmark func(*bench, context.Context) error, traces string) (err error) {
+	ctrllog.SetLogger(logr.Discard())
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	b := &bench{traces: traces}
+	if _, err := os.Stat(b.nodeFile()); err != nil {
+		return err
+	}
+	if b.scratch, err = os.MkdirTemp("", "stowage-bench-"); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(b.scratch)) }()
+	if b.stowage, err = b.build(ctx, "stowage.dev/stowage/cmd/stowage"); err != nil {
+		return err
+	}
+	if err := benchmark(b, ctx); err != nil {
+		return err
+	}
+	if len(b.missed) > 0 {
+		return errors.New("missed: " + strings.Join(b.missed, "; "))
+	}
+	fmt.Println("Every target is met.")
+	return nil
+}
+
+// expect records a target that was missed, which fails the run once all is printed.
+func (b *bench) expect(met bool, target string, args ...any) {
+	if !met {
+		b.missed = append(b.missed, fmt.Sprintf(target, args...))
+	}
+}
+
+func (b *bench) build(ctx context.Context, pkg string) (string, error) {
+	fmt.Fprintln(os.Stderr, "Building", pkg)
+	binary := filepath.Join(b.scratch, path.Base(pkg))
+	_, err := output(exec.CommandContext(ctx, "go", "build", "-o", binary, pkg))
+	return binary, err
+}
+
+// output runs a command, and puts what it complained of into the error.
+func output(cmd *exec.Cmd) ([]byte, error) {
+	out, err := cmd.Output()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		err = fmt.Errorf("%s: %w\n%s", cmd, err, exit.Stderr)
+	}
+	return out, err
+}
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }

@@ -1,0 +1,158 @@
+package main
+
+import (
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// table is one of the trace's files. The benchmarks read them without the
+// product's help, so that they can check what it made of them.
+type table struct {
+	header []string
+	rows   [][]string
+}
+
+func (b *bench) nodeFile() string {
+	return filepath.Join(b.traces, "openb_node_list_gpu_node.csv")
+}
+
+func (b *bench) podFile(mix string) string {
+	return filepath.Join(b.traces, "openb_pod_list_"+mix+".csv")
+}
+
+func readTable(path string) (table, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return table{}, err
+	}
+	defer file.Close()
+	rows, err := csv.NewReader(file).ReadAll()
+	if err != nil || len(rows) == 0 {
+		return table{}, errors.Join(fmt.Errorf("cannot read %s", path), err)
+	}
+	return table{rows[0], rows[1:]}, nil
+}
+
+// readTrace returns the nodes and one mix of pods.
+func (b *bench) readTrace(mix string) (nodes, pods table, err error) {
+	if nodes, err = readTable(b.nodeFile()); err == nil {
+		pods, err = readTable(b.podFile(mix))
+	}
+	return nodes, pods, err
+}
+
+// write saves the table in a new file in dir.
+func (t table) write(dir string) (string, error) {
+	file, err := os.CreateTemp(dir, "*.csv")
+	if err != nil {
+		return "", err
+	}
+	return file.Name(), errors.Join(csv.NewWriter(file).WriteAll(append([][]string{t.header}, t.rows...)), file.Close())
+}
+
+func (t table) text(row []string, column string) string {
+	if i := slices.Index(t.header, column); i >= 0 {
+		return row[i]
+	}
+	return ""
+}
+
+func (t table) number(row []string, column string) int {
+	n, _ := strconv.Atoi(t.text(row, column)) // the product refuses a file in which this fails
+	return n
+}
+
+func (t table) milliGPU(pod []string) int {
+	return t.number(pod, "num_gpu") * t.number(pod, "gpu_milli")
+}
+
+func (t table) cards() (cards int) {
+	for _, node := range t.rows {
+		cards += t.number(node, "gpu")
+	}
+	return cards
+}
+
+// renamed returns the rows under new, distinct names that sort in their order.
+func (t table) renamed(prefix string, rows [][]string) table {
+	out := table{t.header, make([][]string, len(rows))}
+	for i, row := range rows {
+		out.rows[i] = append([]string{fmt.Sprintf("%s-%06d", prefix, i)}, row[1:]...)
+	}
+	return out
+}
+
+func (t table) shuffled(random *rand.Rand) [][]string {
+	rows := slices.Clone(t.rows)
+	random.Shuffle(len(rows), func(i, j int) { rows[i], rows[j] = rows[j], rows[i] })
+	return rows
+}
+
+func seeded(seed int) *rand.Rand { return rand.New(rand.NewPCG(uint64(seed), 0)) }
+
+// arrivals is the paper's workload: the pods shuffled, then added to or dropped
+// at random until they ask for 130% of the cards.
+func (t table) arrivals(cards, seed int) table {
+	random := seeded(seed)
+	rows, demand, goal := t.shuffled(random), 0, cards*1300
+	for _, pod := range rows {
+		demand += t.milliGPU(pod)
+	}
+	for demand < goal {
+		rows = append(rows, t.rows[random.IntN(len(t.rows))])
+		demand += t.milliGPU(rows[len(rows)-1])
+	}
+	for demand > goal { // the order is random, so the last is a random one
+		demand -= t.milliGPU(rows[len(rows)-1])
+		rows = rows[:len(rows)-1]
+	}
+	return t.renamed("pod", rows)
+}
+
+// replay checks a file of placements against the trace. It returns the percent
+// of all cards that was allocated when demand reached 100%, and at the end.
+func replay(nodes, pods, placements table) (atFullDemand, atEnd float64, err error) {
+	type room struct {
+		cpu, memory int
+		model       string
+		cards       []int
+	}
+	rooms := map[string]*room{}
+	for _, n := range nodes.rows {
+		rooms[n[0]] = &room{nodes.number(n, "cpu_milli"), nodes.number(n, "memory_mib"), nodes.text(n, "model"),
+			slices.Repeat([]int{1000}, nodes.number(n, "gpu"))}
+	}
+	if len(placements.rows) != len(pods.rows) {
+		return 0, 0, fmt.Errorf("%d placements for %d pods", len(placements.rows), len(pods.rows))
+	}
+	capacity, arrived := 1000*nodes.cards(), 0
+	for i, pod := range pods.rows {
+		if placed := placements.rows[i]; placed[1] != "" {
+			r, cards := rooms[placed[1]], strings.FieldsFunc(placed[2], func(c rune) bool { return c == '|' })
+			r.cpu -= pods.number(pod, "cpu_milli")
+			r.memory -= pods.number(pod, "memory_mib")
+			for _, card := range cards {
+				index, _ := strconv.Atoi(card)
+				r.cards[index] -= pods.number(pod, "gpu_milli")
+			}
+			models := pods.text(pod, "gpu_spec")
+			if r.cpu < 0 || r.memory < 0 || slices.ContainsFunc(r.cards, func(left int) bool { return left < 0 }) ||
+				len(cards) != pods.number(pod, "num_gpu") || models != "" && !slices.Contains(strings.Split(models, "|"), r.model) {
+				return 0, 0, fmt.Errorf("pod %v does not fit where it was placed: %v", pod, placed)
+			}
+			atEnd += 100 * float64(pods.milliGPU(pod)) / float64(capacity)
+		}
+		if arrived < capacity {
+			atFullDemand = atEnd
+		}
+		arrived += pods.milliGPU(pod)
+	}
+	return atFullDemand, atEnd, nil
+}

@@ -1,0 +1,264 @@
+package e2e
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"golang.org/x/sync/errgroup"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/sandbox"
+)
+
+// It is not parallel: the other tests would lose their scheduler too.
+func TestKillingTheSchedulerInABurstOverbooksNothing(t *testing.T) {
+	const pods, room = 400, 300 // three 30% pods fit each of 100 cards
+	l := newLab(t, shared, 25, 4)
+	bound, err := l.Watch(t.Context(), &corev1.PodList{}, client.InNamespace(l.name), client.MatchingFieldsSelector{Selector: fields.OneTermNotEqualSelector("spec.nodeName", "")})
+	must(t, err)
+	defer bound.Stop()
+	state, err := shared.State()
+	must(t, err)
+
+	var burst errgroup.Group
+	for first := range 8 {
+		burst.Go(func() (err error) {
+			for i := first; i < pods && err == nil; i += 8 {
+				err = l.Create(t.Context(), l.newPod(fmt.Sprint("p", i), percent(30)))
+			}
+			return err
+		})
+	}
+	for range 30 {
+		<-bound.ResultChan()
+	}
+	must(t, syscall.Kill(state.PIDs[sandbox.Scheduler], syscall.SIGKILL))
+	must(t, burst.Wait())
+	if before := l.audit(); before == 0 || before >= room {
+		t.Fatalf("%d pods were bound, so the kill was not in the burst", before)
+	}
+
+	eventually(t, func() error {
+		for _, pod := range l.pods() {
+			if pod.Spec.NodeName == "" && refusalOf(&pod) == "" {
+				return fmt.Errorf("pod %s is undecided", pod.Name)
+			}
+		}
+		return nil
+	})
+	if got := l.audit(); got != room {
+		t.Errorf("%d pods have grants, and there is room for %d", got, room)
+	}
+	must(t, l.DeleteAllOf(t.Context(), &corev1.Pod{}, client.InNamespace(l.name), client.GracePeriodSeconds(0)))
+}
+
+// apiServer starts etcd and an API server, without scheduler, controllers or kubelets.
+func apiServer(t *testing.T, emulatedVersion string) sandbox.Dir {
+	t.Helper()
+	server, err := sandbox.StartAPIServer(t.Context(), sandbox.Config{Dir: sandbox.Dir(t.TempDir()), EmulatedVersion: emulatedVersion})
+	must(t, err)
+	t.Cleanup(server.Stop)
+	return server.Dir
+}
+
+// startScheduler runs `stowage-control scheduler` until the test ends.
+func startScheduler(t *testing.T, flags ...string) {
+	t.Helper()
+	var output bytes.Buffer
+	cmd := exec.CommandContext(t.Context(), os.Args[0], append([]string{sandbox.ChildCommand, string(sandbox.Scheduler), "--secure-port=0"}, flags...)...)
+	cmd.Stderr = &output
+	_, err := cmd.StdinPipe() // it ends when this closes
+	must(t, errors.Join(err, cmd.Start()))
+	t.Cleanup(func() {
+		if _ = cmd.Wait(); t.Failed() {
+			t.Log("The scheduler's log:\n", &output)
+		}
+	})
+}
+
+// meddler stands between a scheduler and its API server. It may answer a
+// request itself, or pass it on.
+func meddler(t *testing.T, dir sandbox.Dir, meddle func(w http.ResponseWriter, r *http.Request, server http.Handler)) (masterFlag string) {
+	t.Helper()
+	config, err := clientcmd.BuildConfigFromFlags("", dir.KubeconfigOf(sandbox.Scheduler))
+	must(t, err)
+	target, err := url.Parse(config.Host)
+	must(t, err)
+	server := httputil.NewSingleHostReverseProxy(target)
+	server.FlushInterval, server.ErrorLog = -1, log.New(io.Discard, "", 0)
+	server.Transport, err = rest.TransportFor(config)
+	must(t, err)
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { meddle(w, r, server) }))
+	t.Cleanup(proxy.Close)
+	return "--master=" + proxy.URL
+}
+
+func TestABindInDoubtKeepsItsShare(t *testing.T) {
+	t.Parallel()
+	dir := apiServer(t, "")
+	deliveries := make(chan func(), 1)
+	startScheduler(t, meddler(t, dir, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		switch path := r.URL.Path; {
+		case strings.HasSuffix(path, "/delayed/binding"):
+			body, _ := io.ReadAll(r.Body)
+			late := r.Clone(context.WithoutCancel(r.Context()))
+			late.Body = io.NopCloser(bytes.NewReader(body))
+			select {
+			case deliveries <- func() { server.ServeHTTP(httptest.NewRecorder(), late) }:
+			default:
+			}
+			w.WriteHeader(http.StatusGatewayTimeout)
+		case strings.HasSuffix(path, "/lost/binding"):
+			w.WriteHeader(http.StatusGatewayTimeout)
+		case strings.HasSuffix(path, "/forbidden/binding"):
+			w.WriteHeader(http.StatusForbidden)
+		default:
+			server.ServeHTTP(w, r)
+		}
+	}))
+
+	t.Run("until it lands", func(t *testing.T) {
+		l := newLab(t, dir, 1, 1)
+		l.submit("delayed", percent(60))
+		deliver := <-deliveries
+		l.refuse("rival", percent(60))
+		deliver()
+		l.bound("delayed")
+		l.submit("small", percent(40))
+		l.bound("small")
+		if got := l.audit(); got != 2 {
+			t.Errorf("%d pods have grants, want 2", got)
+		}
+	})
+	t.Run("until its pod is gone", func(t *testing.T) {
+		l := newLab(t, dir, 1, 1)
+		l.submit("first", percent(10))
+		l.bound("first")
+		l.submit("lost", percent(60))
+		l.refuse("rival", percent(60))
+		l.kill("lost")
+		l.bound("rival")
+	})
+	t.Run("but a refused one does not", func(t *testing.T) {
+		l := newLab(t, dir, 1, 1)
+		l.submit("forbidden", percent(60))
+		l.submit("rival", percent(60))
+		l.bound("rival")
+	})
+}
+
+// gatedWriter holds a response back while its gate is locked.
+type gatedWriter struct {
+	http.ResponseWriter
+	gate *sync.RWMutex
+}
+
+func (w gatedWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+func (w gatedWriter) Write(data []byte) (int, error) {
+	w.gate.RLock()
+	defer w.gate.RUnlock()
+	return w.ResponseWriter.Write(data)
+}
+
+func TestANewLeaderWaitsForTheOldOnesLastBinds(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, apiServer(t, ""), 1, 1)
+	lease := &coordinationv1.Lease{
+		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: v1alpha1.SchedulerName},
+		Spec:       coordinationv1.LeaseSpec{HolderIdentity: new("the-old-leader"), LeaseDurationSeconds: new(int32(3600))},
+	}
+	l.create(lease)
+	l.submit("waiting", percent(60))
+
+	var podWatch sync.RWMutex
+	var leaseReads, podLists atomic.Int32
+	startScheduler(t, "--leader-elect-retry-period=200ms", meddler(t, l.dir, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		switch watch := r.URL.Query().Has("watch"); {
+		case strings.Contains(r.URL.Path, "/leases/"):
+			leaseReads.Add(1)
+		case r.URL.Path == "/api/v1/pods" && watch:
+			w = gatedWriter{w, &podWatch}
+		case r.URL.Path == "/api/v1/pods":
+			podLists.Add(1)
+		}
+		server.ServeHTTP(w, r)
+	}))
+	eventually(t, func() error { return unless(leaseReads.Load() > 2, "the standby has not asked for the lease") })
+	if pod := l.pod("waiting"); pod.Spec.NodeName != "" {
+		t.Fatal("a standby has scheduled a pod")
+	}
+
+	podWatch.Lock()
+	catchUp := sync.OnceFunc(podWatch.Unlock)
+	defer catchUp()
+	inventory := &v1alpha1.NodeInventory{}
+	must(t, l.Get(t.Context(), client.ObjectKey{Name: l.node(1)}, inventory))
+	grant := fmt.Sprintf(`{"v":1,"containers":{"app":{"gpus":[{"uuid":%q,"percent":60,"memoryMiB":9830}]}}}`, inventory.Status.GPUs[0].UUID)
+	l.submit("last", percent(60), annotated(v1alpha1.AnnotationGrant, grant), func(pod *corev1.Pod) { pod.Spec.NodeName = l.node(1) })
+	podLists.Store(0)
+	l.edit(lease, func() { lease.Spec.HolderIdentity = new("") })
+	eventually(t, func() error {
+		return unless(podLists.Load() > 2 || l.pod("waiting").Spec.NodeName != "", "the standby has not taken over")
+	})
+	catchUp()
+	l.unschedulable("waiting")
+}
+
+func unless(holds bool, problem string) error {
+	if holds {
+		return nil
+	}
+	return errors.New(problem)
+}
+
+func TestTheSchedulerMatchesAnOlderServerAndTakesAConfigFile(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, apiServer(t, "1.34"), 2, 1)
+	var extenderCalls atomic.Int32
+	extender := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		extenderCalls.Add(1)
+		fmt.Fprintf(w, `{"NodeNames": [%q]}`, l.node(2))
+	}))
+	t.Cleanup(extender.Close)
+	config := filepath.Join(t.TempDir(), "config.yaml")
+	must(t, os.WriteFile(config, fmt.Appendf(nil, `
+apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+clientConnection: {kubeconfig: %q}
+profiles:
+- schedulerName: custom
+  plugins: {multiPoint: {enabled: [{name: Stowage}]}}
+extenders: [{urlPrefix: %q, filterVerb: filter, nodeCacheCapable: true}]
+`, l.dir.KubeconfigOf(sandbox.Scheduler), extender.URL), 0o600))
+	startScheduler(t, "--config="+config)
+
+	l.submit("a", percent(60), func(pod *corev1.Pod) { pod.Spec.SchedulerName = "custom" })
+	if pod := l.bound("a"); pod.Spec.NodeName != l.node(2) || extenderCalls.Load() == 0 || l.audit() != 1 {
+		t.Errorf("the pod is on %s after %d calls to the extender", pod.Spec.NodeName, extenderCalls.Load())
+	}
+	must(t, l.Get(t.Context(), client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: v1alpha1.SchedulerName}, &coordinationv1.Lease{}))
+}

@@ -1,0 +1,236 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/client-go/kubernetes"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/input"
+	"stowage.dev/stowage/internal/sandbox"
+	"stowage.dev/stowage/internal/sandbox/simnode"
+	"stowage.dev/stowage/test/audit"
+)
+
+// lab is one test's part of a sandbox: a namespace, and a group of nodes of the
+// same name to which its pods are confined.
+type lab struct {
+	*testing.T
+	client.WithWatch
+	dir  sandbox.Dir
+	name string
+}
+
+// newLab makes nodes with that many 16Gi T4s each.
+func newLab(t *testing.T, dir sandbox.Dir, nodes, cards int) *lab {
+	t.Helper()
+	c, err := dir.Client()
+	must(t, err)
+	l := &lab{t, c, dir, "lab-" + rand.String(6)}
+	machines, err := input.ReadNodes(input.Stdin, strings.NewReader(fmt.Sprintf(
+		"nodeGroups: [{name: %s, count: %d, gpus: {count: %d, model: T4, memory: 16Gi}}]", l.name, nodes, cards)))
+	must(t, err)
+	_, err = simnode.Register(t.Context(), c, machines, sandbox.KubernetesVersion)
+	must(t, err)
+	l.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: l.name}})
+	l.create(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: l.name, Name: "default"}})
+	l.create(&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "high"}, Value: 1000})
+	return l
+}
+
+func (l *lab) node(number int) string { return fmt.Sprintf("%s-%d", l.name, number) }
+
+func (l *lab) create(obj client.Object) {
+	l.Helper()
+	must(l.T, client.IgnoreAlreadyExists(l.Create(l.Context(), obj)))
+}
+
+// edit patches the object with what change does to it.
+func (l *lab) edit(obj client.Object, change func()) {
+	l.Helper()
+	before := client.MergeFrom(obj.DeepCopyObject().(client.Object))
+	change()
+	must(l.T, l.Patch(l.Context(), obj, before))
+}
+
+func (l *lab) editCards(node string, change func([]v1alpha1.GPU) []v1alpha1.GPU) error {
+	inventory := &v1alpha1.NodeInventory{}
+	must(l.T, l.Get(l.Context(), client.ObjectKey{Name: node}, inventory))
+	inventory.Status.GPUs = change(inventory.Status.GPUs)
+	return l.Status().Update(l.Context(), inventory)
+}
+
+type podOption func(*corev1.Pod)
+
+func limit(name corev1.ResourceName, amount string) podOption {
+	return func(pod *corev1.Pod) { pod.Spec.Containers[0].Resources.Limits[name] = resource.MustParse(amount) }
+}
+
+func percent(p int) podOption { return limit(v1alpha1.ResourceGPUPercent, fmt.Sprint(p)) }
+
+func annotated(key, value string) podOption {
+	return func(pod *corev1.Pod) { metav1.SetMetaDataAnnotation(&pod.ObjectMeta, key, value) }
+}
+
+func highPriority(pod *corev1.Pod) { pod.Spec.PriorityClassName = "high" }
+
+// slowToStop keeps a deleted pod terminating until [lab.kill].
+func slowToStop(pod *corev1.Pod) {
+	pod.Spec.TerminationGracePeriodSeconds = new(int64(3600))
+	annotated(v1alpha1.AnnotationSandboxStopAfter, "1h")(pod)
+}
+
+func (l *lab) newPod(name string, options ...podOption) *corev1.Pod {
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: l.name, Name: name},
+		Spec: corev1.PodSpec{
+			SchedulerName: v1alpha1.SchedulerName,
+			NodeSelector:  map[string]string{v1alpha1.LabelNodeGroup: l.name},
+			Containers:    []corev1.Container{{Name: "app", Image: "app", Resources: corev1.ResourceRequirements{Limits: corev1.ResourceList{}}}},
+		},
+	}
+	for _, option := range options {
+		option(pod)
+	}
+	return pod
+}
+
+func (l *lab) submit(name string, options ...podOption) {
+	l.Helper()
+	must(l.T, l.Create(l.Context(), l.newPod(name, options...)))
+}
+
+// run submits a pod and waits until it runs.
+func (l *lab) run(name string, options ...podOption) *corev1.Pod {
+	l.Helper()
+	l.submit(name, options...)
+	return l.running(name)
+}
+
+// refuse submits a pod, waits until it is unschedulable, and returns why.
+func (l *lab) refuse(name string, options ...podOption) string {
+	l.Helper()
+	l.submit(name, options...)
+	return l.unschedulable(name)
+}
+
+func (l *lab) await(name, what string, holds func(*corev1.Pod) bool) *corev1.Pod {
+	l.Helper()
+	var pod *corev1.Pod
+	eventually(l.T, func() error {
+		pod = l.pod(name)
+		if pod == nil || !holds(pod) {
+			return fmt.Errorf("pod %s is not %s: %v", name, what, pod)
+		}
+		return nil
+	})
+	return pod
+}
+
+// pod returns nil if there is no such pod.
+func (l *lab) pod(name string) *corev1.Pod {
+	l.Helper()
+	pod := &corev1.Pod{}
+	err := l.Get(l.Context(), client.ObjectKey{Namespace: l.name, Name: name}, pod)
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	must(l.T, err)
+	return pod
+}
+
+func (l *lab) pods() []corev1.Pod {
+	l.Helper()
+	var list corev1.PodList
+	must(l.T, l.List(l.Context(), &list, client.InNamespace(l.name)))
+	return list.Items
+}
+
+func (l *lab) inPhase(name string, phase corev1.PodPhase) *corev1.Pod {
+	l.Helper()
+	return l.await(name, string(phase), func(pod *corev1.Pod) bool { return pod.Status.Phase == phase })
+}
+
+func (l *lab) running(name string) *corev1.Pod {
+	l.Helper()
+	return l.inPhase(name, corev1.PodRunning)
+}
+
+func (l *lab) bound(name string) *corev1.Pod {
+	l.Helper()
+	return l.await(name, "bound", func(pod *corev1.Pod) bool { return pod.Spec.NodeName != "" })
+}
+
+func refusalOf(pod *corev1.Pod) string {
+	if _, c := podutil.GetPodCondition(&pod.Status, corev1.PodScheduled); c != nil && c.Reason == corev1.PodReasonUnschedulable {
+		return c.Message
+	}
+	return ""
+}
+
+func (l *lab) unschedulable(name string) string {
+	l.Helper()
+	pod := l.await(name, "decided", func(pod *corev1.Pod) bool { return pod.Spec.NodeName != "" || refusalOf(pod) != "" })
+	if pod.Spec.NodeName != "" {
+		l.Fatalf("pod %s was placed on %s with %s", name, pod.Spec.NodeName, pod.Annotations[v1alpha1.AnnotationGrant])
+	}
+	return refusalOf(pod)
+}
+
+func (l *lab) remove(name string, options ...client.DeleteOption) {
+	l.Helper()
+	must(l.T, l.Delete(l.Context(), l.newPod(name), options...))
+}
+
+func (l *lab) kill(name string) { l.Helper(); l.remove(name, client.GracePeriodSeconds(0)) }
+
+// event waits for an event about a pod, and returns its message.
+func (l *lab) event(pod, reason string) string {
+	l.Helper()
+	var events corev1.EventList
+	eventually(l.T, func() error {
+		must(l.T, l.List(l.Context(), &events, client.InNamespace(l.name), client.MatchingFields{"involvedObject.name": pod, "reason": reason}))
+		if len(events.Items) == 0 {
+			return fmt.Errorf("pod %s has no %s event", pod, reason)
+		}
+		return nil
+	})
+	return events.Items[0].Message
+}
+
+func (l *lab) grantOf(pod *corev1.Pod) (grant v1alpha1.Grant) {
+	l.Helper()
+	must(l.T, json.Unmarshal([]byte(pod.Annotations[v1alpha1.AnnotationGrant]), &grant))
+	return grant
+}
+
+func (l *lab) cardOf(pod *corev1.Pod) string {
+	l.Helper()
+	return l.grantOf(pod).Containers["app"].GPUs[0].UUID
+}
+
+// audit checks the lab's stored grants, and returns how many there are.
+func (l *lab) audit() int {
+	l.Helper()
+	config, err := l.dir.RESTConfig()
+	must(l.T, err)
+	report, err := audit.Namespace(l.Context(), kubernetes.NewForConfigOrDie(config), l.name)
+	must(l.T, err)
+	return report.Grants
+}
+
+func (l *lab) stowage(args ...string) string {
+	l.Helper()
+	return mustStowage(l.T, append(args, "--kubeconfig", l.dir.Kubeconfig(), "-n", l.name)...)
+}

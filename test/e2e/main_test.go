@@ -1,0 +1,110 @@
+// Package e2e tests Stowage against real control planes, through the sandbox.
+// The test binary doubles as the stowage command, which spares linking twice.
+package e2e
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/util/wait"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"stowage.dev/stowage/internal/cli"
+	"stowage.dev/stowage/internal/sandbox"
+)
+
+const asCommand = "STOWAGE_TEST_AS_COMMAND"
+
+// shared is the sandbox of all tests that need none of their own. Each brings
+// its own nodes and namespace.
+var shared sandbox.Dir
+
+func TestMain(m *testing.M) {
+	if os.Getenv(asCommand) != "" {
+		os.Exit(cli.Main())
+	}
+	ctrllog.SetLogger(logr.Discard())
+	if err := runWithSandbox(m); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func runWithSandbox(m *testing.M) error {
+	dir, err := os.MkdirTemp("", "stowage-e2e-")
+	if err := errors.Join(err, os.Setenv(asCommand, "true")); err != nil {
+		return err
+	}
+	running, err := sandbox.Start(context.Background(), sandbox.Config{Dir: sandbox.Dir(dir)})
+	if err != nil {
+		return err
+	}
+	shared = running.Dir
+	code := m.Run()
+	running.Stop()
+	if code != 0 {
+		return fmt.Errorf("the shared sandbox's logs are kept in %s", dir)
+	}
+	return os.RemoveAll(dir)
+}
+
+// stowage runs the command as a user would.
+func stowage(t *testing.T, args ...string) (stdout, stderr string, exitCode int) {
+	t.Helper()
+	var out, errs bytes.Buffer
+	cmd := exec.CommandContext(context.WithoutCancel(t.Context()), os.Args[0], args...) // cleanups call it too
+	cmd.Stdout, cmd.Stderr = &out, &errs
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		t.Fatal(err)
+	}
+	return out.String(), errs.String(), cmd.ProcessState.ExitCode()
+}
+
+func mustStowage(t *testing.T, args ...string) string {
+	t.Helper()
+	stdout, stderr, exitCode := stowage(t, args...)
+	if exitCode != 0 {
+		t.Fatalf("stowage %v exited with %d:\n%s", args, exitCode, stderr)
+	}
+	return stdout
+}
+
+// patience is generous for a busy machine, yet well under the five minutes after
+// which the scheduler retries a pod by itself. A missing queueing hint fails a test.
+const patience = 90 * time.Second
+
+// eventually waits until check returns nil.
+func eventually(t *testing.T, check func() error) {
+	t.Helper()
+	var last error
+	if wait.PollUntilContextTimeout(t.Context(), 25*time.Millisecond, patience, true, func(context.Context) (bool, error) {
+		last = check()
+		return last == nil, nil
+	}) != nil {
+		t.Fatalf("after %s: %v", patience, last)
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func wantText(t *testing.T, got string, wants ...string) {
+	t.Helper()
+	for _, want := range wants {
+		if !strings.Contains(got, want) {
+			t.Errorf("want %q in:\n%s", want, got)
+		}
+	}
+}
