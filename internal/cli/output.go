@@ -93,7 +93,8 @@ func printable(text string) string {
 func printableLines(text string) string {
 	lines := strings.Split(text, "\n")
 	for i := range lines {
-		lines[i] = printable(lines[i])
+		indented := strings.TrimLeft(lines[i], "\t")
+		lines[i] = strings.TrimSuffix(lines[i], indented) + printable(indented)
 	}
 	return strings.Join(lines, "\n")
 }

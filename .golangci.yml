@@ -1,0 +1,93 @@
+version: "2"
+
+run:
+  timeout: 20m
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - errorlint
+    - gocritic
+    - misspell
+    - nilerr
+    - nolintlint
+    - revive
+    - unconvert
+    - unparam
+    - usestdlibvars
+  settings:
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    # Imports point one way: cli -> simulate, sandbox -> whatif -> scheduler -> request -> placement.
+    depguard:
+      rules:
+        api:
+          list-mode: strict
+          files: ["**/api/**"]
+          allow: [$gostd, k8s.io/api/, k8s.io/apimachinery/]
+        placement:
+          list-mode: strict
+          files: ["**/internal/placement/**", "!$test"]
+          allow: [$gostd, k8s.io/utils/lru]
+          deny:
+            - {pkg: os, desc: the engine does no I/O}
+            - {pkg: net, desc: the engine does no I/O}
+        request:
+          list-mode: lax
+          files: ["**/internal/request/**"]
+          allow: [stowage.dev/stowage/internal/placement]
+          deny:
+            - {pkg: stowage.dev/stowage/internal, desc: request builds on placement alone}
+            - {pkg: k8s.io/kubernetes, desc: request must stay light enough for a node to link}
+        scheduler:
+          list-mode: lax
+          files: ["**/internal/scheduler/**"]
+          allow:
+            - stowage.dev/stowage/internal/placement
+            - stowage.dev/stowage/internal/request
+            - stowage.dev/stowage/internal/scheduler
+          deny:
+            - {pkg: stowage.dev/stowage/internal, desc: scheduler builds on request and placement alone}
+        whatif:
+          list-mode: lax
+          files: ["**/internal/whatif/**", "!$test"]
+          allow:
+            - stowage.dev/stowage/internal/placement
+            - stowage.dev/stowage/internal/request
+            - stowage.dev/stowage/internal/scheduler
+          deny:
+            - {pkg: stowage.dev/stowage/internal, desc: "whatif builds on scheduler, request and placement alone"}
+        outside-the-sandbox:
+          list-mode: lax
+          files: ["**/cmd/stowage-control/**", "**/internal/**", "!**/internal/cli/**", "!**/internal/sandbox/**"]
+          deny:
+            - {pkg: stowage.dev/stowage/internal/sandbox, desc: nothing that runs in a cluster links the sandbox}
+            - {pkg: go.etcd.io/etcd/server, desc: only the sandbox links etcd}
+            - {pkg: k8s.io/kubernetes/cmd/kube-apiserver, desc: only the sandbox links the API server}
+        below-the-cli:
+          list-mode: lax
+          files: ["**/cmd/stowage-control/**", "**/internal/**"]
+          deny:
+            - {pkg: stowage.dev/stowage/internal/cli, desc: the CLI is the top of the import graph}
+        audit:
+          list-mode: lax
+          files: ["**/test/audit/**"]
+          deny:
+            - {pkg: stowage.dev/stowage, desc: the audit shares no code with what it checks}
+  exclusions:
+    generated: strict
+    presets: [std-error-handling]
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [stowage.dev/stowage]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

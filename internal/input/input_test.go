@@ -1,0 +1,289 @@
+package input
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"golang.org/x/text/encoding/unicode"
+	corev1 "k8s.io/api/core/v1"
+
+	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/request"
+)
+
+func write(t *testing.T, name, text string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// pods reads a workload from standard input, and sums each pod up in a line.
+func pods(t *testing.T, text string, nodes ...*corev1.Node) (lines []string) {
+	t.Helper()
+	workload, err := ReadWorkload(Stdin, strings.NewReader(text), nodes)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, pod := range workload.Pods {
+		d, err := request.Demand(pod)
+		if err != nil {
+			t.Fatal(err)
+		}
+		line := fmt.Sprintf("%s/%s %dm %dMi", pod.Namespace, pod.Name, d.MilliCPU, d.MemoryBytes>>20)
+		for _, c := range d.Containers {
+			line += fmt.Sprint(" ", c.Share, d.Models)
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+const podCSV = "name,cpu_milli,memory_mib,num_gpu,gpu_milli,gpu_spec\na,12000,1024,2,1000,\nb,500,64,1,455,T4|A10\nc,1,0,0,0,\n"
+
+func TestEveryWayToSaveACSVReadsAlike(t *testing.T) {
+	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(podCSV)
+	want := []string{"default/a 12000m 1024Mi {2 0 0} []", "default/b 500m 64Mi {1 46 0} [A10 T4]", "default/c 1m 0Mi"}
+	for name, text := range map[string]string{
+		"clean":           podCSV,
+		"byte-order mark": "\ufeff" + podCSV,
+		"UTF-16":          utf16,
+		"CRLF":            strings.ReplaceAll(podCSV, "\n", "\r\n"),
+		"CR":              strings.ReplaceAll(podCSV, "\n", "\r"),
+		"semicolons":      strings.ReplaceAll(podCSV, ",", ";"),
+		"tabs":            strings.ReplaceAll(podCSV, ",", "\t"),
+		"spaces":          strings.ReplaceAll(podCSV, ",", " , "),
+		"a title":         "Pods, \"June\n\n" + podCSV,
+		"empty rows":      strings.ReplaceAll(podCSV, "\n", "\n,,,,,\n\n"),
+		"pandas":          strings.NewReplacer("12000", "12000.0", ",\n", ",nan\n", "0,0,0", "0,,").Replace(podCSV),
+		"other columns":   "GPU Milli,qos,Name,CPU_MILLI,gpu_spec,memory_mib,num_gpu\n1000,LS,a,12000,,1024,2\n455,BE,b,500,T4|A10,64,1\n0,,c,1,,0,0",
+	} {
+		if diff := cmp.Diff(want, pods(t, text)); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", name, diff)
+		}
+	}
+}
+
+const template = "template: {spec: {containers: [{name: app, resources: {limits: {cpu: 1, stowage.dev/gpu-percent: 30}}}]}}"
+
+func TestManifests(t *testing.T) {
+	const ask = " 1000m 0Mi {1 30 0} []"
+	tainted := &corev1.Node{Spec: corev1.NodeSpec{Taints: []corev1.Taint{{Key: "k", Effect: corev1.TaintEffectNoSchedule}}}}
+	plain := &corev1.Node{}
+	plain.Name = "n"
+	for name, c := range map[string]struct {
+		text string
+		want []string
+	}{
+		"controllers, in file order": {`
+---
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: d, namespace: ns}, spec: {replicas: 2, ` + template + `}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: skipped}}
+---
+{apiVersion: batch/v1, kind: Job, metadata: {name: j}, spec: {parallelism: 5, completions: 1, ` + template + `}}
+---
+{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: s}, spec: {` + template + `}}
+---
+{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: ds}, spec: {` + template + `}}
+---
+`, []string{"ns/d-0" + ask, "ns/d-1" + ask, "default/j-0" + ask, "default/s-0" + ask, "default/ds-n" + ask}},
+		"an export counts each pod once": {`
+apiVersion: v1
+kind: List
+items:
+- {apiVersion: v1, kind: Pod, metadata: {name: p, ownerReferences: [{kind: ReplicaSet, name: r, controller: yes}]}, spec: {nodeName: n1, containers: [{name: a}]}}
+- {apiVersion: v1, kind: Pod, metadata: {name: done}, spec: {containers: [{name: a}]}, status: {phase: Succeeded}}
+- {apiVersion: apps/v1, kind: Deployment, metadata: {name: d}, spec: {` + template + `}}
+- {apiVersion: apps/v1, kind: ReplicaSet, metadata: {name: r, ownerReferences: [{kind: Deployment, name: d, controller: true}]}, spec: {` + template + `}}
+`, []string{"default/p 0m 0Mi"}},
+		"JSON from the API": {
+			"{\n\t\"apiVersion\": \"v1\",\n\t\"kind\": \"PodList\",\n\t\"items\": [{\"metadata\": {\"name\": \"p\"}, \"spec\": {\"containers\": [{\"name\": \"a\"}]}}]\n}",
+			[]string{"default/p 0m 0Mi"},
+		},
+	} {
+		if diff := cmp.Diff(c.want, pods(t, c.text, tainted, plain)); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", name, diff)
+		}
+	}
+}
+
+const exportedNodes = `apiVersion: v1
+kind: List
+items:
+- apiVersion: v1
+  kind: Node
+  metadata:
+    name: labelled
+    creationTimestamp: 2026-01-02T03:04:05Z
+    labels: {nvidia.com/gpu.count: "2", nvidia.com/gpu.product: Tesla-T4-SHARED, nvidia.com/gpu.memory: "15360"}
+  status: {allocatable: {cpu: 7900m, memory: 32Gi, nvidia.com/gpu: 8}}
+- apiVersion: v1
+  kind: Node
+  metadata: {name: listed, labels: {nvidia.com/gpu.count: "8"}}
+  status: {capacity: {cpu: 4, memory: 8Gi}}
+- apiVersion: stowage.dev/v1alpha1
+  kind: NodeInventory
+  metadata: {name: listed}
+  status: {gpus: [{uuid: GPU-1, index: 3, model: H100, memoryMiB: 81920, numaNode: 1, healthy: true}]}
+`
+
+func TestNodes(t *testing.T) {
+	for name, c := range map[string]struct {
+		text string
+		want []string
+	}{
+		"openb": {
+			"sn,cpu_milli,memory_mib,gpu,model\na,64000,1024,1,V100M16\nb,500,2048,0,\n",
+			[]string{"a 64 1Gi true #0:V100M16:16384:0", "b 500m 2Gi "},
+		},
+		"node groups": {`
+nodeGroups:
+- {name: t4, count: 1, min: 0, max: 8, hourlyPrice: 1.2, bootTime: 2s, memory: 256Gi, labels: {role: edge},
+   cpu: {sockets: 2, coresPerSocket: 8, threadsPerCore: 2}, gpus: {count: 2, model: Tesla T4, memory: 16Gi}}
+- {name: none, count: 0, max: 3, hourlyPrice: "0.10"}
+- {name: plain, count: 2}`,
+			[]string{"t4-1 32 256Gi true #0:T4:16384:0 #1:T4:16384:1", "plain-1 16 64Gi ", "plain-2 16 64Gi "},
+		},
+		"kubectl": {exportedNodes, []string{"labelled 7900m 32Gi true #0:T4:15360:0 #1:T4:15360:0", "listed 4 8Gi true #3:H100:81920:1"}},
+	} {
+		machines, err := ReadNodes(Stdin, strings.NewReader(c.text))
+		if err != nil {
+			t.Fatalf("%s: %v", name, err)
+		}
+		var got []string
+		for _, m := range machines {
+			size := m.Node.Status.Allocatable
+			line := fmt.Sprintf("%s %s %s %s", m.Node.Name, size.Cpu(), size.Memory(), m.Node.Labels[v1alpha1.LabelManageGPUs])
+			for _, gpu := range m.Inventory.Status.GPUs {
+				line += fmt.Sprintf(" #%d:%s:%d:%d", gpu.Index, gpu.Model, gpu.MemoryMiB, *gpu.NUMANode)
+			}
+			if _, both := size[nvidiaResource]; both {
+				t.Errorf("%s: %s keeps its device plugin's resource", name, m.Node.Name)
+			}
+			got = append(got, line)
+		}
+		if diff := cmp.Diff(c.want, got); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", name, diff)
+		}
+	}
+}
+
+func TestAFolderIsReadInOrderOfName(t *testing.T) {
+	dir := filepath.Dir(write(t, "2.csv", "sn,cpu_milli,memory_mib,gpu,model\nlater,1,1,0,\n"))
+	for name, text := range map[string]string{"1.yaml": "nodeGroups: [{name: first}]", "notes.txt": "neither"} {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if machines, err := ReadNodes(dir, nil); err != nil || len(machines) != 2 || machines[1].Node.Name != "later" {
+		t.Errorf("got %v, %v", machines, err)
+	}
+}
+
+func wantFault(t *testing.T, err error, path, want string) {
+	t.Helper()
+	if _, typed := errors.AsType[*Error](err); !typed || !strings.HasPrefix(err.Error(), path+":"+want) {
+		t.Errorf("got  %v\nwant %s:%s", err, path, want)
+	}
+}
+
+func TestBadPods(t *testing.T) {
+	const header = "name,cpu_milli,memory_mib,num_gpu,gpu_milli\n"
+	pod := func(resources string) string {
+		return "apiVersion: v1\nkind: Pod\nmetadata: {name: p}\nspec:\n  containers:\n  - name: first\n  - name: app\n    resources:\n" + resources
+	}
+	bomb := "apiVersion: v1\nkind: Pod\nx0: &x0 [a, a]\n"
+	for i := range 40 {
+		bomb += fmt.Sprintf("x%d: &x%[1]d [*x%d, *x%[2]d]\n", i+1, i)
+	}
+	for _, c := range []struct{ text, want string }{
+		{"name,cpu_milli,num_gpu,gpu_milli\n", "1: missing column memory_mib"},
+		{"name,name," + header, "1: the header has two columns named name"},
+		{"title\n" + header + "a,1,1,0,0\n\nb,-1,1,0,0\n", "5: cpu_milli is -1; it cannot be negative"},
+		{header + "a,1,1e30,0,0\n", "2: memory_mib is 1e30; it can be 1073741824 at most"},
+		{header + "a,1,1,1,1001\n", "2: gpu_milli is 1001; it can be 1000 at most"},
+		{header + "a,1,1,1,0\n", "2: num_gpu is 1 and gpu_milli is 0"},
+		{header + "a,1,1,0.5,500\n", `2: num_gpu is "0.5"; it must be a whole number`},
+		{header + "a,lots,1,0,0\n", `2: cpu_milli is "lots"`},
+		{header + "a,12.000,1,0,0\n", `2: cpu_milli is "12.000", which reads two ways`},
+		{header + "a,12,000,1,0,0\n", "2: the row has 6 cells, and the header has 5"},
+		{header + "a,1,1\n", "2: the row has 3 cells"},
+		{header + "a,,1,0,0\n", "2: cpu_milli has no value"},
+		{header + ",1,1,0,0\n", "2: name is empty"},
+		{header + "\"a,1,1,0,0\n", "2: not valid CSV"},
+		{header, "1: found no pods"},
+		{" \n", "1: the file is empty"},
+		{"PK\x03\x04\x00", "1: this is not a text file"},
+		{"Dear reader,\nthis is a letter.", "1: expected a YAML object or a CSV header"},
+		{"a: 1\nb: c: d\n", "2: not valid YAML"},
+		{"name: p\n", "1: the object needs an apiVersion and a kind"},
+		{"apiVersion: v1\nkind: Pdo\n", "2: v1 has no kind Pdo"},
+		{"apiVersion: extensions/v1beta1\nkind: Deployment\n", "1: extensions/v1beta1 has no kind Deployment today"},
+		{bomb, "1: not valid YAML: document contains excessive aliasing"},
+		{pod("      limits: {cpu: 1}\n      limtis: {cpu: 1}\n"), "10: unknown field spec.containers.1.resources.limtis"},
+		{pod("      limits: {cpu: 1}\n      limits: {cpu: 2}\n"), `10: not valid YAML: mapping key "limits" already defined`},
+		{pod("      limits:\n        cpu: 1\n        memory: 6GB\n"), "11: spec.containers.1.resources.limits.memory is not a quantity"},
+		{pod("      limits: [cpu]\n"), "9: spec.containers.1.resources.limits has the wrong type"},
+		{pod("      requests:\n        cpu: -1\n"), "10: cpu is -1; it cannot be negative"},
+		{pod("      requests:\n        memory: 7Ei\n"), "10: memory is 7Ei, more than any node has"},
+		{pod("      limits:\n        cpu: 1\n        stowage.dev/gpu-percent: 150\n"), "11: container app: stowage.dev/gpu-percent is 150"},
+		{pod("      requests: {stowage.dev/gpu: 1}\n"), "8: container app: stowage.dev/gpu is only in requests"},
+		{pod("---\n") + pod(""), "12: Pod p is also at "},
+		{"apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: d}\nspec:\n  replicas: 2000000000\n", "5: replicas is 2000000000"},
+	} {
+		path := write(t, "pods", c.text)
+		_, err := ReadWorkload(path, nil, nil)
+		wantFault(t, err, path, c.want)
+	}
+}
+
+func TestBadNodes(t *testing.T) {
+	const header, group = "sn,cpu_milli,memory_mib,gpu,model\n", "nodeGroups:\n- name: a\n"
+	for _, c := range []struct{ text, want string }{
+		{header + "a,1,1,2,\n", "2: model is empty"},
+		{header + "a,1,1,9999,T4\n", "2: gpu is 9999; it can be 128 at most"},
+		{header + "a,1,1,0,\na,1,1,0,\n", "3: node a is also at "},
+		{podCSV, "1: missing column sn"},
+		{group + "  count: -1\n", "3: count is -1"},
+		{group + "  count: 2000000000\n", "3: count is 2000000000"},
+		{group + "  count: 2\n  max: 1\n", "4: max is 1; it must be from 2"},
+		{group + "  count: two\n", "3: nodeGroups.0.count has the wrong type"},
+		{group + "  memory: 256\n", "3: memory is 256; give each node's memory with its unit"},
+		{group + "  gpus:\n    count: 2\n    model: T4\n", "3: gpus.memory is 0"},
+		{group + "  gpus:\n    count: 2\n    modle: T4\n", "5: unknown field nodeGroups.0.gpus.modle"},
+		{group + "  hourlyPrice: -1\n", "3: hourlyPrice cannot be negative"},
+		{group + "  taints: [{key: a}]\n", "3: taints.0 needs a key, and an effect"},
+		{"apiVersion: v1\nkind: Pod\n", "2: a Pod does not describe nodes"},
+		{strings.Replace(exportedNodes, `"15360"`, `"lots"`, 1), `9: nvidia.com/gpu.memory is "lots"`},
+		{strings.Replace(exportedNodes, "81920", "-1", 1), "18: memoryMiB is -1"},
+	} {
+		path := write(t, "nodes", c.text)
+		_, err := ReadNodes(path, nil)
+		wantFault(t, err, path, c.want)
+	}
+}
+
+// A reader returns a result or a fault with a position, and never panics.
+func FuzzReaders(f *testing.F) {
+	f.Add(podCSV)
+	f.Add(exportedNodes)
+	f.Add("nodeGroups: [{name: a, gpus: {count: 1, model: T4, memory: 1Gi}}]")
+	f.Add("{apiVersion: batch/v1, kind: Job, metadata: {name: j}, spec: {" + template + "}}")
+	f.Fuzz(func(t *testing.T, text string) {
+		_, nodesErr := ReadNodes(Stdin, strings.NewReader(text))
+		_, podsErr := ReadWorkload(Stdin, strings.NewReader(text), nil)
+		for _, err := range []error{nodesErr, podsErr} {
+			if _, typed := errors.AsType[*Error](err); err != nil && !typed {
+				t.Errorf("an error without a position: %v", err)
+			}
+		}
+	})
+}
