@@ -4,9 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
-	"slices"
+	"path/filepath"
 	"strconv"
 	"time"
 
@@ -17,8 +16,6 @@ import (
 	"stowage.dev/stowage/internal/simulate"
 	"stowage.dev/stowage/internal/whatif"
 )
-
-const nodeFormats = "openb CSV, nodeGroups YAML, or the output of kubectl get nodes -o yaml"
 
 type simulateOptions struct {
 	nodes, pods, policy, placements string
@@ -55,10 +52,10 @@ func (o *simulateOptions) run(cmd *cobra.Command) error {
 		return usageError{err}
 	case o.nodes == input.Stdin && o.pods == input.Stdin:
 		return usagef("only one of --nodes and --pods can be standard input")
-	case sameFile(o.placements, o.nodes) || sameFile(o.placements, o.pods):
-		return usagef("--placements would overwrite %s; choose another file", o.placements)
+	case isAmong(o.placements, o.nodes) || isAmong(o.placements, o.pods):
+		return usagef("--placements would overwrite an input, or be read as one next time; choose a file outside them")
 	}
-	machines, err := input.ReadNodes(o.nodes, cmd.InOrStdin())
+	machines, err := readNodes(cmd, o.nodes)
 	if err != nil {
 		return err
 	}
@@ -67,14 +64,12 @@ func (o *simulateOptions) run(cmd *cobra.Command) error {
 		cluster.Add(machine.Node)
 		cluster.Add(machine.Inventory)
 	}
-	workload, err := input.ReadWorkload(o.pods, cmd.InOrStdin(), cluster.Nodes)
+	workload, err := input.ReadWorkload(o.pods, stdinOf(cmd), cluster.Nodes)
 	if err != nil {
 		return err
 	}
 	cluster.Context = workload.Context
-	for _, kind := range slices.Sorted(maps.Keys(workload.Skipped)) {
-		fmt.Fprintf(cmd.ErrOrStderr(), "Skipped %s of kind %s.\n", plural(workload.Skipped[kind], "object"), printable(kind))
-	}
+	printNotes(cmd.ErrOrStderr(), workload.Notes)
 
 	result, err := simulate.Run(cmd.Context(), cluster, workload.Pods, policy, newProgress(cmd.ErrOrStderr(), len(workload.Pods)))
 	if err != nil {
@@ -89,6 +84,11 @@ func (o *simulateOptions) run(cmd *cobra.Command) error {
 		return err
 	}
 	return errors.Join(simulate.WritePlacements(file, result.Placements), file.Close())
+}
+
+// isAmong reports whether path is the input, or in the input folder.
+func isAmong(path, source string) bool {
+	return path != "" && (sameFile(path, source) || sameFile(filepath.Dir(path), source))
 }
 
 func sameFile(a, b string) bool {

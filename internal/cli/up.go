@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -51,7 +53,7 @@ func addDirFlag(cmd *cobra.Command, dir *string) {
 
 func (o *upOptions) run(cmd *cobra.Command) error {
 	ctx, stdout, stderr, began := cmd.Context(), cmd.OutOrStdout(), cmd.ErrOrStderr(), time.Now()
-	machines, err := o.readNodes(cmd.InOrStdin())
+	machines, err := o.machines(cmd)
 	if err != nil {
 		return err
 	}
@@ -70,7 +72,7 @@ func (o *upOptions) run(cmd *cobra.Command) error {
 			_, stopErr := dir.Down(context.WithoutCancel(ctx))
 			return errors.Join(err, stopErr)
 		}
-		fmt.Fprintf(stdout, "  stowage down --dir %s\n", shellWord(o.dir))
+		fmt.Fprintf(stdout, "  %s down --dir %s\n", invocation(), shellWord(o.dir))
 		return nil
 	}
 
@@ -82,17 +84,16 @@ func (o *upOptions) run(cmd *cobra.Command) error {
 	if err := o.furnish(ctx, dir, machines, began, stdout, stderr); err != nil {
 		return err
 	}
-	fmt.Fprintln(stderr, "\nPress Ctrl-C to stop. The sandbox's state is kept.")
-	<-ctx.Done()
-	fmt.Fprintln(stderr, "Stopping ...")
-	return nil
+	fmt.Fprintln(stderr, "\nRun those in another terminal, and press Ctrl-C here to stop.")
+	defer fmt.Fprintln(stderr, "Stopping ...")
+	return running.Wait(ctx)
 }
 
-func (o *upOptions) readNodes(stdin io.Reader) ([]input.Machine, error) {
+func (o *upOptions) machines(cmd *cobra.Command) ([]input.Machine, error) {
 	if o.nodes == "" {
 		return sandbox.DefaultNodes()
 	}
-	machines, err := input.ReadNodes(o.nodes, stdin)
+	machines, err := readNodes(cmd, o.nodes)
 	for i := 0; i < len(machines) && err == nil; i++ {
 		err = machines[i].CheckNames()
 	}
@@ -110,12 +111,12 @@ func (o *upOptions) furnish(ctx context.Context, dir sandbox.Dir, machines []inp
 		return err
 	}
 	if o.nodes != "" || len(present.Items) == 0 {
-		existing, err := simnode.Register(ctx, c, machines, sandbox.KubernetesVersion)
+		kept, err := simnode.Register(ctx, c, machines, sandbox.KubernetesVersion)
 		if err != nil {
 			return err
 		}
-		if existing > 0 {
-			fmt.Fprintf(stderr, "The sandbox had %d of these nodes already, and keeps them as they were.\n", existing)
+		if kept > 0 {
+			fmt.Fprintf(stderr, "The sandbox keeps %s from earlier runs, unchanged. For the file's nodes alone, use a new --dir.\n", plural(kept, "node"))
 		}
 	}
 	ready := time.Since(began)
@@ -137,11 +138,20 @@ func (o *upOptions) furnish(ctx context.Context, dir sandbox.Dir, machines []inp
 		fmt.Fprintln(stdout)
 		usage.print(stdout, styleFor(stdout, ""))
 	}
-	fmt.Fprintf(stdout, "\nNext:\n  export KUBECONFIG=%s\n  kubectl get pods -o wide\n  stowage top\n", shellWord(dir.Kubeconfig()))
+	fmt.Fprintf(stdout, "\nNext:\n  export KUBECONFIG=%s\n  kubectl get pods -o wide\n  %s top\n", shellWord(dir.Kubeconfig()), invocation())
 	if len(usage.Waiting) > 0 {
-		fmt.Fprintf(stdout, "  stowage why %s\n", usage.Waiting[0].asArguments())
+		fmt.Fprintf(stdout, "  %s why %s\n", invocation(), usage.Waiting[0].asArguments())
 	}
 	return nil
+}
+
+// invocation is how the user can run this binary again.
+func invocation() string {
+	// `go run` builds into a temporary folder or its cache, both of which it names so.
+	if strings.Contains(os.Args[0], "go-build") {
+		return "go run ./cmd/stowage"
+	}
+	return shellWord(os.Args[0])
 }
 
 func newDown() *cobra.Command {
@@ -156,7 +166,7 @@ func newDown() *cobra.Command {
 			case err != nil:
 				return err
 			case wasRunning:
-				fmt.Fprintf(cmd.OutOrStdout(), "The sandbox has stopped. Its state is in %s; remove that folder to start afresh.\n", dir)
+				fmt.Fprintf(cmd.OutOrStdout(), "The sandbox has stopped. Its state stays in %s.\n", dir)
 			default:
 				fmt.Fprintf(cmd.OutOrStdout(), "No sandbox is running in %s.\n", dir)
 			}

@@ -98,6 +98,9 @@ func (r *nodeReader) cardsOf(node exportedNode) ([]v1alpha1.GPU, error) {
 		return inventory.Status.GPUs, nil
 	}
 	if count := node.Labels[nvidiaCount]; count == "" || count == "0" {
+		if cards := node.Status.Allocatable[nvidiaResource]; !cards.IsZero() {
+			r.notes.add(node.at(), "left a node's nvidia.com/gpu to its device plugin: it has neither a NodeInventory nor the label "+nvidiaCount)
+		}
 		return nil, nil
 	}
 	at := func(label string) Position { return node.at("metadata", "labels", label) }

@@ -4,10 +4,12 @@ package input
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -53,6 +55,30 @@ type Error struct {
 }
 
 func (e *Error) Error() string { return e.Position.String() + ": " + e.Cause }
+
+// Notes collects what a reader did that the user may not expect, keyed by its wording.
+type Notes map[string]note
+
+type note struct {
+	first Position
+	times int
+}
+
+func (n Notes) add(at Position, what string) {
+	n[what] = note{cmp.Or(n[what].first, at), n[what].times + 1}
+}
+
+// Lines returns each kind of note once, with where it first applied.
+func (n Notes) Lines() (lines []string) {
+	for _, what := range slices.Sorted(maps.Keys(n)) {
+		line := n[what].first.String() + ": " + what
+		if times := n[what].times; times > 1 {
+			line += fmt.Sprintf(" (%d times)", times)
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
 
 // file is the text of one input file, in UTF-8.
 type file struct {

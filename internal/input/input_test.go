@@ -104,6 +104,15 @@ items:
 - {apiVersion: apps/v1, kind: Deployment, metadata: {name: d}, spec: {` + template + `}}
 - {apiVersion: apps/v1, kind: ReplicaSet, metadata: {name: r, ownerReferences: [{kind: Deployment, name: d, controller: true}]}, spec: {` + template + `}}
 `, []string{"default/p 0m 0Mi"}},
+		"an export without ReplicaSets does too": {`
+---
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: d}, spec: {` + template + `}}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: p, labels: {pod-template-hash: abc}, ownerReferences: [{kind: ReplicaSet, name: d-abc, controller: true}]}
+spec: {containers: [{name: a}]}
+`, []string{"default/p 0m 0Mi"}},
 		"JSON from the API": {
 			"{\n\t\"apiVersion\": \"v1\",\n\t\"kind\": \"PodList\",\n\t\"items\": [{\"metadata\": {\"name\": \"p\"}, \"spec\": {\"containers\": [{\"name\": \"a\"}]}}]\n}",
 			[]string{"default/p 0m 0Mi"},
@@ -112,6 +121,28 @@ items:
 		if diff := cmp.Diff(c.want, pods(t, c.text, tainted, plain)); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}
+	}
+}
+
+func TestWhatIsSkippedOrAssumedIsSaid(t *testing.T) {
+	workload, err := ReadWorkload(Stdin, strings.NewReader(`{apiVersion: v1, kind: Secret}
+--- {apiVersion: v1, kind: Secret}
+--- {apiVersion: batch/v1, kind: Job, metadata: {name: paused}, spec: {suspend: true, `+template+`}}
+--- {apiVersion: v1, kind: Pod, metadata: {name: gated}, spec: {schedulingGates: [{name: g}], containers: [{name: a}]}}
+--- {apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: a, resources: {limits: {nvidia.com/gpu: 1}}}]}}
+--- {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: c}}
+`), nil)
+	if err != nil || len(workload.Pods) != 1 {
+		t.Fatalf("got %v, %v", workload, err)
+	}
+	if diff := cmp.Diff([]string{
+		"standard input:5: a pod asks for nvidia.com/gpu, which nodes with Stowage's cards do not offer; for those use stowage.dev/gpu",
+		"standard input:6: assumed that a claim's volume can be made on any node, since its StorageClass is not given",
+		"standard input:3: skipped a Job that is suspended or has finished",
+		"standard input:4: skipped a pod that has scheduling gates",
+		"standard input:1: skipped an object of kind Secret (2 times)",
+	}, workload.Notes.Lines()); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
 
@@ -154,7 +185,7 @@ nodeGroups:
 		},
 		"kubectl": {exportedNodes, []string{"labelled 7900m 32Gi true #0:T4:15360:0 #1:T4:15360:0", "listed 4 8Gi true #3:H100:81920:1"}},
 	} {
-		machines, err := ReadNodes(Stdin, strings.NewReader(c.text))
+		machines, _, err := ReadNodes(Stdin, strings.NewReader(c.text))
 		if err != nil {
 			t.Fatalf("%s: %v", name, err)
 		}
@@ -183,7 +214,7 @@ func TestAFolderIsReadInOrderOfName(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if machines, err := ReadNodes(dir, nil); err != nil || len(machines) != 2 || machines[1].Node.Name != "later" {
+	if machines, _, err := ReadNodes(dir, nil); err != nil || len(machines) != 2 || machines[1].Node.Name != "later" {
 		t.Errorf("got %v, %v", machines, err)
 	}
 }
@@ -226,7 +257,16 @@ func TestBadPods(t *testing.T) {
 		{"a: 1\nb: c: d\n", "2: not valid YAML"},
 		{"name: p\n", "1: the object needs an apiVersion and a kind"},
 		{"apiVersion: v1\nkind: Pdo\n", "2: v1 has no kind Pdo"},
-		{"apiVersion: extensions/v1beta1\nkind: Deployment\n", "1: extensions/v1beta1 has no kind Deployment today"},
+		{"apiVersion: extensions/v1beta1\nkind: Deployment\n", "1: extensions/v1beta1 has no kind Deployment"},
+		{"apiVersion: app/v1\nkind: Deployment\n", "1: app/v1 has no kind Deployment"},
+		{strings.Replace(header, "\n", ",gpu_specs\n", 1), "1: unknown column gpu_specs"},
+		{pod("      requests: {cpu: 8}\n      limits: {cpu: 1}\n"), "9: containers[1].resources.requests: Invalid value"},
+		{pod("  tolerations:\n  - key: a\n    operator: Exist\n"), "11: tolerations[0].operator: Unsupported value"},
+		{
+			pod("  topologySpreadConstraints:\n  - {maxSkew: 1, topologyKey: a, whenUnsatisfiable: DoNotSchedule,\n" +
+				"     labelSelector: {matchExpressions: [{key: a, operator: in, values: [b]}]}}\n"),
+			"11: topologySpreadConstraints[0].labelSelector.matchExpressions[0].operator: Invalid value",
+		},
 		{bomb, "1: not valid YAML: document contains excessive aliasing"},
 		{pod("      limits: {cpu: 1}\n      limtis: {cpu: 1}\n"), "10: unknown field spec.containers.1.resources.limtis"},
 		{pod("      limits: {cpu: 1}\n      limits: {cpu: 2}\n"), `10: not valid YAML: mapping key "limits" already defined`},
@@ -266,7 +306,7 @@ func TestBadNodes(t *testing.T) {
 		{strings.Replace(exportedNodes, "81920", "-1", 1), "18: memoryMiB is -1"},
 	} {
 		path := write(t, "nodes", c.text)
-		_, err := ReadNodes(path, nil)
+		_, _, err := ReadNodes(path, nil)
 		wantFault(t, err, path, c.want)
 	}
 }
@@ -278,7 +318,7 @@ func FuzzReaders(f *testing.F) {
 	f.Add("nodeGroups: [{name: a, gpus: {count: 1, model: T4, memory: 1Gi}}]")
 	f.Add("{apiVersion: batch/v1, kind: Job, metadata: {name: j}, spec: {" + template + "}}")
 	f.Fuzz(func(t *testing.T, text string) {
-		_, nodesErr := ReadNodes(Stdin, strings.NewReader(text))
+		_, _, nodesErr := ReadNodes(Stdin, strings.NewReader(text))
 		_, podsErr := ReadWorkload(Stdin, strings.NewReader(text), nil)
 		for _, err := range []error{nodesErr, podsErr} {
 			if _, typed := errors.AsType[*Error](err); err != nil && !typed {

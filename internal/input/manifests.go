@@ -2,7 +2,9 @@ package input
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/go-logr/logr"
 	appsv1 "k8s.io/api/apps/v1"
@@ -18,6 +20,7 @@ import (
 	coredefaults "k8s.io/kubernetes/pkg/apis/core/v1"
 	storagedefaults "k8s.io/kubernetes/pkg/apis/storage/v1"
 	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
+	jobutil "k8s.io/kubernetes/pkg/controller/job/util"
 	"k8s.io/utils/ptr"
 
 	"stowage.dev/stowage/internal/request"
@@ -66,16 +69,15 @@ func (w *Workload) addDocument(d document) error {
 		return readContext(w, d, storagedefaults.SetObjectDefaults_StorageClass)
 	}
 	kind := schema.FromAPIVersionAndKind(d.apiVersion, d.kind)
-	switch d.kind {
-	case "Pod", "Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job":
-		if scheme.Scheme.IsGroupRegistered(kind.Group) {
-			return d.at("apiVersion").errorf("%s has no kind %s today; use v1 for Pod, batch/v1 for Job and apps/v1 for the rest", d.apiVersion, d.kind)
-		}
-	}
-	if scheme.Scheme.IsGroupRegistered(kind.Group) && !scheme.Scheme.Recognizes(kind) {
+	// A custom resource's group has a dot.
+	builtIn := scheme.Scheme.IsGroupRegistered(kind.Group) || !strings.Contains(kind.Group, ".")
+	switch {
+	case builtIn && slices.Contains([]string{"Pod", "Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job"}, d.kind):
+		return d.at("apiVersion").errorf("%s has no kind %s; use v1 for Pod, batch/v1 for Job and apps/v1 for the rest", d.apiVersion, d.kind)
+	case builtIn && !scheme.Scheme.Recognizes(kind):
 		return d.at("kind").errorf("%s has no kind %s; check the spelling of both", d.apiVersion, d.kind)
 	}
-	w.Skipped[d.kind]++
+	w.Notes.add(d.at(), "skipped an object of kind "+d.kind)
 	return nil
 }
 
@@ -107,6 +109,10 @@ func read[T any, P object[T]](w *Workload, d document, add func(document, P) err
 	w.seen[key] = d.at()
 	if owner := metav1.GetControllerOf(obj); owner != nil {
 		w.owners[objectKey{owner.Kind, key.namespace, owner.Name}] = true
+		// The ReplicaSet between a pod and its Deployment may not have been exported.
+		if name, ok := strings.CutSuffix(owner.Name, "-"+obj.GetLabels()[appsv1.DefaultDeploymentUniqueLabelKey]); ok {
+			w.owners[objectKey{"Deployment", key.namespace, name}] = true
+		}
 	}
 	return add(d, obj)
 }
@@ -121,10 +127,10 @@ func readContext[T any, P object[T]](w *Workload, d document, setDefaults func(P
 
 func (w *Workload) addLonePod(d document, pod *corev1.Pod) error {
 	if request.Finished(pod) {
-		w.Skipped["finished Pod"]++
+		w.Notes.add(d.at(), "skipped a pod that has finished")
 		return nil
 	}
-	if err := checkPod(d, pod, "spec"); err != nil {
+	if err := w.checkPod(d, pod, "spec"); err != nil {
 		return err
 	}
 	return w.addPod(d.at(), pod)
@@ -154,6 +160,10 @@ func (w *Workload) addStatefulSet(d document, set *appsv1.StatefulSet) error {
 
 // addJob adds the pods that run at one time.
 func (w *Workload) addJob(d document, job *batchv1.Job) error {
+	if ptr.Deref(job.Spec.Suspend, false) || jobutil.IsJobFinished(job) {
+		w.Notes.add(d.at(), "skipped a Job that is suspended or has finished")
+		return nil
+	}
 	field, pods := "parallelism", job.Spec.Parallelism
 	if completions := job.Spec.Completions; completions != nil && *completions < ptr.Deref(pods, 1) {
 		field, pods = "completions", completions
@@ -166,17 +176,20 @@ func (w *Workload) addReplicas(d document, of metav1.Object, owner *metav1.Owner
 	if count < 0 || count > maxPods-len(w.Pods) {
 		return d.at("spec", field).errorf("%s is %d; it cannot be negative, and there can be %d pods in all", field, count, maxPods)
 	}
-	model, err := podFrom(d, of, owner, template)
+	model, err := w.podFrom(d, of, owner, template)
 	for i := 0; i < count && err == nil; i++ {
 		pod := model.DeepCopy()
 		pod.Name = of.GetName() + "-" + strconv.Itoa(i)
+		if set, stateful := of.(*appsv1.StatefulSet); stateful {
+			w.addClaims(d.at(), set, pod)
+		}
 		err = w.addExpanded(d, of, pod)
 	}
 	return err
 }
 
 func (w *Workload) addDaemonSet(d document, set *appsv1.DaemonSet) error {
-	model, err := podFrom(d, set, controllerRef(d, set), &set.Spec.Template)
+	model, err := w.podFrom(d, set, controllerRef(d, set), &set.Spec.Template)
 	if err != nil {
 		return err
 	}
@@ -214,8 +227,8 @@ func controllerRef(d document, owner metav1.Object) *metav1.OwnerReference {
 	return metav1.NewControllerRef(owner, schema.FromAPIVersionAndKind(d.apiVersion, d.kind))
 }
 
-func podFrom(d document, of metav1.Object, owner *metav1.OwnerReference, template *corev1.PodTemplateSpec) (*corev1.Pod, error) {
+func (w *Workload) podFrom(d document, of metav1.Object, owner *metav1.OwnerReference, template *corev1.PodTemplateSpec) (*corev1.Pod, error) {
 	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
 	pod.Namespace, pod.OwnerReferences = of.GetNamespace(), []metav1.OwnerReference{*owner}
-	return pod, checkPod(d, pod, "spec", "template", "spec")
+	return pod, w.checkPod(d, pod, "spec", "template", "spec")
 }

@@ -111,7 +111,7 @@ func (g *nodeGroup) check() (field, problem string) {
 		return "name", "is missing; each group needs one"
 	case !plausibleMemory(*g.Memory, maxMemoryMiB):
 		return "memory", fmt.Sprintf("is %s; give each node's memory with its unit, such as 256Gi", g.Memory)
-	case g.GPUs.Count == 0 && g.GPUs.Model != "":
+	case g.GPUs.Count == 0 && (g.GPUs.Model != "" || !g.GPUs.Memory.IsZero()):
 		return "gpus.count", "is 0 or missing; give the number of cards on each node, or remove gpus"
 	case g.GPUs.Count > 0 && modelOf(g.GPUs.Model) == "":
 		return "gpus.model", "is missing; name the cards' model, such as T4"

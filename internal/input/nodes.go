@@ -27,12 +27,12 @@ type Machine struct {
 
 // ReadNodes reads an openb CSV, a list of node groups, or Nodes and their
 // NodeInventories as kubectl prints them.
-func ReadNodes(path string, stdin io.Reader) ([]Machine, error) {
+func ReadNodes(path string, stdin io.Reader) ([]Machine, Notes, error) {
 	files, err := readFiles(path, stdin)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	r := &nodeReader{seen: map[string]Position{}, inventories: map[string]*v1alpha1.NodeInventory{}}
+	r := &nodeReader{notes: Notes{}, seen: map[string]Position{}, inventories: map[string]*v1alpha1.NodeInventory{}}
 	for _, f := range files {
 		if openbNodes.isTable(f) {
 			err = openbNodes.eachRow(f, r.addRow)
@@ -40,23 +40,24 @@ func ReadNodes(path string, stdin io.Reader) ([]Machine, error) {
 			err = eachDocument(f, r.addDocument)
 		}
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
 	// An inventory may follow its node.
 	for _, exported := range r.exported {
 		if err := r.addExported(exported); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
 	if len(r.machines) == 0 && !r.hasGroups {
-		return nil, files[0].at(1).errorf("found no nodes")
+		return nil, nil, files[0].at(1).errorf("found no nodes")
 	}
-	return r.machines, nil
+	return r.machines, r.notes, nil
 }
 
 type nodeReader struct {
 	machines    []Machine
+	notes       Notes
 	seen        map[string]Position
 	hasGroups   bool
 	exported    []exportedNode

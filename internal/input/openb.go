@@ -59,11 +59,18 @@ func (w *Workload) addRow(row *row) error {
 
 	if cards > 0 {
 		resources.Limits = corev1.ResourceList{v1alpha1.ResourceGPU: *resource.NewQuantity(cards, resource.DecimalSI)}
+		if milli%milliPerPercent != 0 {
+			w.Notes.add(row.Position, "rounded gpu_milli up to a whole percent")
+		}
 		if percent := (milli + milliPerPercent - 1) / milliPerPercent; percent < placement.WholeCard {
 			resources.Limits[v1alpha1.ResourceGPUPercent] = *resource.NewQuantity(percent, resource.DecimalSI)
 		}
-		if models := row.text("gpu_spec"); models != "" {
-			pod.Annotations = map[string]string{v1alpha1.AnnotationGPUModels: strings.ReplaceAll(models, "|", ",")}
+		if spec := row.text("gpu_spec"); spec != "" {
+			var models []string
+			for _, product := range strings.FieldsFunc(spec, func(r rune) bool { return r == '|' || r == ',' }) {
+				models = append(models, modelOf(product))
+			}
+			pod.Annotations = map[string]string{v1alpha1.AnnotationGPUModels: strings.Join(models, ",")}
 		}
 	}
 	pod.Spec.Containers = []corev1.Container{{Name: "app", Image: "openb", Resources: resources}}

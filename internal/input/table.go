@@ -130,6 +130,12 @@ func (r *row) readHeader(l layout) error {
 		if _, repeated := r.columns[name]; repeated && l.knows(name) {
 			return r.errorf("the header has two columns named %s; remove one", name)
 		}
+		// Other columns are ignored, so a misspelt optional one would be too.
+		for _, optional := range l.optional {
+			if name != optional && strings.HasPrefix(strings.ReplaceAll(name, "_", ""), strings.ReplaceAll(optional, "_", "")) {
+				return r.errorf("unknown column %s; name it %s, or something less like that if it is to be ignored", name, optional)
+			}
+		}
 		r.columns[name] = i
 	}
 	for _, name := range l.required {

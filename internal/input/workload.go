@@ -2,7 +2,6 @@ package input
 
 import (
 	"cmp"
-	"errors"
 	"io"
 	"slices"
 	"strconv"
@@ -13,10 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	coredefaults "k8s.io/kubernetes/pkg/apis/core/v1"
 	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
-	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"stowage.dev/stowage/api/v1alpha1"
-	"stowage.dev/stowage/internal/request"
 )
 
 // Workload is pods to place, and the objects that they refer to.
@@ -24,14 +21,15 @@ type Workload struct {
 	// Pods are in file order, pending, and defaulted as the API server would.
 	Pods    []*corev1.Pod
 	Context []runtime.Object
-	// Skipped counts, by kind, the objects that have no bearing on placement.
-	Skipped map[string]int
+	// Notes says what was skipped, rounded or assumed.
+	Notes Notes
 
 	nodes []*corev1.Node
 	seen  map[objectKey]Position
 	// An export may have both a controller and what it made, which must count once.
-	owners       map[objectKey]bool
-	expandedFrom map[*corev1.Pod]objectKey
+	owners          map[objectKey]bool
+	expandedFrom    map[*corev1.Pod]objectKey
+	templatedClaims map[*corev1.PersistentVolumeClaim]Position
 }
 
 // ReadWorkload reads an openb CSV or Kubernetes manifests. A DaemonSet's pods
@@ -42,8 +40,9 @@ func ReadWorkload(path string, stdin io.Reader, nodes []*corev1.Node) (*Workload
 		return nil, err
 	}
 	w := &Workload{
-		Skipped: map[string]int{}, nodes: nodes,
+		Notes: Notes{}, nodes: nodes,
 		seen: map[objectKey]Position{}, owners: map[objectKey]bool{}, expandedFrom: map[*corev1.Pod]objectKey{},
+		templatedClaims: map[*corev1.PersistentVolumeClaim]Position{},
 	}
 	for _, f := range files {
 		if openbPods.isTable(f) {
@@ -56,6 +55,7 @@ func ReadWorkload(path string, stdin io.Reader, nodes []*corev1.Node) (*Workload
 		}
 	}
 	w.Pods = slices.DeleteFunc(w.Pods, func(pod *corev1.Pod) bool { return w.owners[w.expandedFrom[pod]] })
+	w.settleClaims()
 	if len(w.Pods) == 0 {
 		return nil, files[0].at(1).errorf("found no pods; give CSV rows, or Pods, Deployments, ReplicaSets, StatefulSets, DaemonSets or Jobs")
 	}
@@ -66,6 +66,10 @@ func ReadWorkload(path string, stdin io.Reader, nodes []*corev1.Node) (*Workload
 func (w *Workload) addPod(at Position, pod *corev1.Pod) error {
 	if len(w.Pods) == maxPods {
 		return at.errorf("more than %d pods", maxPods)
+	}
+	if len(pod.Spec.SchedulingGates) > 0 {
+		w.Notes.add(at, "skipped a pod that has scheduling gates")
+		return nil
 	}
 	pod.Namespace = cmp.Or(pod.Namespace, metav1.NamespaceDefault)
 	pod.UID = types.UID(strconv.Itoa(len(w.Pods)))
@@ -85,49 +89,4 @@ func (w *Workload) addPod(at Position, pod *corev1.Pod) error {
 func pinTo(pod *corev1.Pod, node string) {
 	pod.Spec.NodeName = ""
 	pod.Spec.Affinity = daemonutil.ReplaceDaemonSetPodNodeNameNodeAffinity(pod.Spec.Affinity, node)
-}
-
-// checkPod refuses what the API server or the scheduler would. specPath leads to the pod's spec.
-func checkPod(d document, pod *corev1.Pod, specPath ...string) error {
-	path := func(more ...string) []string { return slices.Concat(specPath, more) }
-	if len(pod.Spec.Containers) == 0 {
-		return d.at(specPath...).errorf("the pod has no containers")
-	}
-	_, err := request.Demand(pod)
-	invalid, _ := errors.AsType[*request.Error](err)
-
-	names := map[string]bool{}
-	for i, container := range slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers) {
-		field := []string{"containers", strconv.Itoa(i)}
-		if apps := len(pod.Spec.Containers); i >= apps {
-			field = []string{"initContainers", strconv.Itoa(i - apps)}
-		}
-		resources := path(append(field, "resources")...)
-		switch {
-		case names[container.Name]:
-			return d.at(path(field...)...).errorf("two containers are named %q", container.Name)
-		case invalid != nil && invalid.Container == container.Name:
-			return d.at(append(resources, "limits", string(invalid.Resource))...).errorf("%v", invalid)
-		}
-		names[container.Name] = true
-		if err := checkRequirements(d, &container.Resources, resources); err != nil {
-			return err
-		}
-	}
-	if pod.Spec.Resources != nil {
-		if err := checkRequirements(d, pod.Spec.Resources, path("resources")); err != nil {
-			return err
-		}
-	}
-	if _, err := framework.NewPodInfo(pod); err != nil {
-		return d.at(path("affinity")...).errorf("affinity: %v", err)
-	}
-	return checkAmounts(d, pod.Spec.Overhead, path("overhead")...)
-}
-
-func checkRequirements(d document, r *corev1.ResourceRequirements, path []string) error {
-	return cmp.Or(
-		checkAmounts(d, r.Requests, slices.Concat(path, []string{"requests"})...),
-		checkAmounts(d, r.Limits, slices.Concat(path, []string{"limits"})...),
-	)
 }

@@ -112,9 +112,15 @@ func (m mix) runnableOn(fleet []*class) mix {
 }
 
 func (s *shape) runnableOn(n *Node) bool {
+	cards := 0
+	for i := range n.Cards {
+		if card := &n.Cards[i]; s.models.Allow(card.Model) && s.share.MemoryMiB <= card.MemoryMiB {
+			cards++
+		}
+	}
 	// A negative amount is one that overflowed.
 	return s.MilliCPU >= 0 && s.MilliCPU <= n.Allocatable.MilliCPU &&
-		s.MemoryBytes >= 0 && s.MemoryBytes <= n.Allocatable.MemoryBytes && s.share.Cards <= len(n.Cards)
+		s.MemoryBytes >= 0 && s.MemoryBytes <= n.Allocatable.MemoryBytes && s.share.Cards <= cards
 }
 
 // lastingShares returns the shares of the containers that keep running, or

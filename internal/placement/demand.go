@@ -19,7 +19,7 @@ func (d *Demand) WantsCards() bool { return len(d.Containers) > 0 }
 // Size is the GPU that the pod keeps in use, in percent of a card with that much memory.
 func (d *Demand) Size(cardMemoryMiB int64) (percent int64) {
 	for _, share := range d.lastingShares() {
-		percent += int64(share.Cards) * share.sizeOn(cardMemoryMiB)
+		percent += int64(share.Cards) * min(WholeCard, share.sizeOn(cardMemoryMiB))
 	}
 	return percent
 }

@@ -73,7 +73,7 @@ func TestAPodThatFitsNoNodeDoesNotSwayTheCosts(t *testing.T) {
 	node, mistyped := t4s("n", 30, 0), asks(percent(10))
 	mistyped.MilliCPU = 1e9
 	want := learned(Stowage, []Node{node}, asks(percent(30))).Model().Cost(&node)
-	if got := learned(Stowage, []Node{node}, asks(percent(30)), mistyped).Model().Cost(&node); got != want {
+	if got := learned(Stowage, []Node{node}, asks(percent(30)), mistyped, asks(percent(10)).of("T40")).Model().Cost(&node); got != want {
 		t.Errorf("got %g, want %g", got, want)
 	}
 }

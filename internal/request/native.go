@@ -40,7 +40,7 @@ func nativeShare(container *corev1.Container) (placement.Share, error) {
 	case hasCards && !wholeBetween(cards, 0, v1alpha1.MaxGPUs):
 		return refuse(v1alpha1.ResourceGPU, "is %s; it must be a whole number of cards, at most %d (for part of a card use %s)",
 			&cards, v1alpha1.MaxGPUs, v1alpha1.ResourceGPUPercent)
-	case cards.IsZero() && percent.IsZero() && memory.IsZero():
+	case !hasCards && !hasPercent && !hasMemory, hasCards && cards.IsZero() && percent.IsZero() && memory.IsZero():
 		return placement.Share{}, nil
 	case hasCards && cards.IsZero():
 		return refuse(v1alpha1.ResourceGPU, "is 0, but a share of a card is asked for; remove it or the share")

@@ -60,6 +60,7 @@ func TestImpossibleShares(t *testing.T) {
 		"gpu: 0, gpu-percent: 30": "is 0, but a share of a card is asked for",
 		"gpu-percent: 150":        "is 150; it must be a whole number from 1 to 100",
 		"gpu: 1, gpu-percent: 0":  "is 0; it must be a whole number from 1 to 100",
+		"gpu-percent: 0":          "is 0; it must be a whole number from 1 to 100",
 		"gpu-memory: 6":           "is 6, which is under 1Mi",
 		"gpu-memory: -6Gi":        "give a positive amount",
 		"gpu-memory: 7Ei":         "more than any card has",

@@ -25,7 +25,8 @@ var defaultNodes string
 
 // DefaultNodes returns the nodes of a sandbox that was given none.
 func DefaultNodes() ([]input.Machine, error) {
-	return input.ReadNodes(input.Stdin, strings.NewReader(defaultNodes))
+	machines, _, err := input.ReadNodes(input.Stdin, strings.NewReader(defaultNodes))
+	return machines, err
 }
 
 const demoLabel = "sandbox.stowage.dev/demo"

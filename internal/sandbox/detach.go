@@ -76,6 +76,5 @@ func runDetached(ctx context.Context, dir Dir) error {
 	if _, err := io.WriteString(parent, readyReport); errors.Join(err, parent.Close()) != nil {
 		return errors.New("`stowage up` ended before the sandbox was ready")
 	}
-	<-ctx.Done()
-	return nil
+	return s.Wait(ctx)
 }

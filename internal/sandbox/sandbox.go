@@ -126,6 +126,25 @@ func open(config Config) (_ *Sandbox, err error) {
 	return s, s.Dir.writeCredentials(s.urls[APIServer])
 }
 
+// Wait returns nil when ctx ends, and an error if the sandbox's folder is
+// removed first, since nobody could then find the sandbox to stop it.
+func (s *Sandbox) Wait(ctx context.Context) error {
+	for s.ownsDir() {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(time.Second):
+		}
+	}
+	return fmt.Errorf("%s has been removed", s.Dir)
+}
+
+func (s *Sandbox) ownsDir() bool {
+	held, heldErr := s.lock.Stat()
+	present, presentErr := os.Stat(s.Dir.path(lockFile))
+	return heldErr == nil && presentErr == nil && os.SameFile(held, present)
+}
+
 // Stop ends the components, the last started first, and keeps the state.
 func (s *Sandbox) Stop() {
 	for _, p := range slices.Backward(s.processes) {
@@ -142,6 +161,9 @@ func (s *Sandbox) recordPID(component Component, pid int) {
 	defer s.pidsMu.Unlock()
 	if s.pids[component] = pid; pid == 0 {
 		delete(s.pids, component)
+	}
+	if !s.ownsDir() {
+		return // another sandbox may have it by now
 	}
 	if err := s.Dir.save(&State{formatVersion, s.urls, s.pids}); err != nil {
 		s.notify(err.Error())

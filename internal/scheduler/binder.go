@@ -5,13 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
 	"stowage.dev/stowage/api/v1alpha1"
@@ -31,30 +32,47 @@ const (
 
 // binder posts Bindings that carry a grant.
 type binder struct {
-	client   kubernetes.Interface
 	clock    clock.Clock
 	inFlight chan struct{}
+	// unsettled counts the binds that have begun and whose outcome is not known.
+	unsettled atomic.Int32
+	draining  atomic.Bool
 }
 
-func newBinder(client kubernetes.Interface) *binder {
-	return &binder{client: client, clock: clock.RealClock{}, inFlight: make(chan struct{}, maxBindsInFlight)}
+func newBinder() *binder {
+	return &binder{clock: clock.RealClock{}, inFlight: make(chan struct{}, maxBindsInFlight)}
 }
 
-// bind returns only once the outcome is known, or the scheduler stops. An error
-// frees the pod's share, and after a timeout the Binding may yet be stored: the
-// card would then be promised twice. So it repeats the same Binding, which is
-// stored once at most, and looks at the pod.
-func (b *binder) bind(ctx context.Context, pod *corev1.Pod, node, grant string) error {
-	binding := &corev1.Binding{
+func newBinding(pod *corev1.Pod, node, grant string) *corev1.Binding {
+	return &corev1.Binding{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID,
 			Annotations: map[string]string{v1alpha1.AnnotationGrant: grant},
 		},
 		Target: corev1.ObjectReference{Kind: "Node", Name: node},
 	}
+}
+
+// bind returns only once the outcome is known, or the scheduler stops. An error
+// frees the pod's share, and after a timeout the Binding may yet be stored: the
+// card would then be promised twice. So it repeats the same Binding, which is
+// stored once at most, and looks at the pod. It calls inDoubt if that takes time.
+func (b *binder) bind(ctx context.Context, client kubernetes.Interface, binding *corev1.Binding, inDoubt func(error)) error {
+	b.inFlight <- struct{}{}
+	if b.unsettled.Add(1); b.draining.Load() {
+		b.unsettled.Add(-1)
+		<-b.inFlight
+		<-ctx.Done() // failing now would only mark the pod with an error
+		return ctx.Err()
+	}
+	defer b.unsettled.Add(-1)
+
 	var inDoubtUntil time.Time
 	for delay := firstRetry; ; delay = min(2*delay, lastRetry) {
-		err := b.post(ctx, binding)
+		err := post(ctx, client, binding)
+		if delay == firstRetry {
+			<-b.inFlight // repeats are paced by their delay, and must not hold up other pods
+		}
 		if err == nil {
 			return nil
 		}
@@ -62,7 +80,7 @@ func (b *binder) bind(ctx context.Context, pod *corev1.Pod, node, grant string) 
 			inDoubtUntil = b.clock.Now().Add(requestLifetime)
 		}
 		// Even a refusal may answer the client's own repeat of a request that got through.
-		switch found := b.lookUp(ctx, binding); {
+		switch found := lookUp(ctx, client, binding); {
 		case found == stored:
 			return nil
 		case found == superseded, found == unbound && b.clock.Now().After(inDoubtUntil):
@@ -71,7 +89,7 @@ func (b *binder) bind(ctx context.Context, pod *corev1.Pod, node, grant string) 
 		if delay == firstRetry {
 			bindsInDoubt.Inc()
 			defer bindsInDoubt.Dec()
-			klog.FromContext(ctx).Error(err, "The outcome of a bind is unknown; holding its share and retrying", "node", node)
+			inDoubt(err)
 		}
 		select {
 		case <-ctx.Done():
@@ -81,12 +99,17 @@ func (b *binder) bind(ctx context.Context, pod *corev1.Pod, node, grant string) 
 	}
 }
 
-func (b *binder) post(ctx context.Context, binding *corev1.Binding) error {
-	b.inFlight <- struct{}{}
-	defer func() { <-b.inFlight }()
+func (b *binder) drain(ctx context.Context) bool {
+	b.draining.Store(true)
+	return wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(context.Context) (bool, error) {
+		return b.unsettled.Load() == 0, nil
+	}) == nil
+}
+
+func post(ctx context.Context, client kubernetes.Interface, binding *corev1.Binding) error {
 	ctx, cancel := context.WithTimeout(ctx, requestLifetime)
 	defer cancel()
-	return b.client.CoreV1().Pods(binding.Namespace).Bind(ctx, binding, metav1.CreateOptions{})
+	return client.CoreV1().Pods(binding.Namespace).Bind(ctx, binding, metav1.CreateOptions{})
 }
 
 // refused reports whether the API server said that it did not carry out the request.
@@ -109,10 +132,10 @@ const (
 	superseded      // it can never be stored: the pod is gone, going or bound otherwise
 )
 
-func (b *binder) lookUp(ctx context.Context, binding *corev1.Binding) fate {
+func lookUp(ctx context.Context, client kubernetes.Interface, binding *corev1.Binding) fate {
 	ctx, cancel := context.WithTimeout(ctx, requestLifetime)
 	defer cancel()
-	pod, err := b.client.CoreV1().Pods(binding.Namespace).Get(ctx, binding.Name, metav1.GetOptions{})
+	pod, err := client.CoreV1().Pods(binding.Namespace).Get(ctx, binding.Name, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
 		return superseded

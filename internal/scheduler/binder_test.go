@@ -1,7 +1,9 @@
 package scheduler
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"net/http/httptest"
 	"sync/atomic"
@@ -62,14 +64,41 @@ func TestBindReturnsOnlyAKnownOutcome(t *testing.T) {
 				}
 			}))
 			defer server.Close()
-			b := newBinder(kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL, QPS: -1}))
+			b, client := newBinder(), kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL, QPS: -1})
 			start := time.Now()
 			b.clock = hurriedClock{clocktesting.NewFakeClock(start)}
 
-			err := b.bind(t.Context(), pod("", ""), "n", "ours")
+			err := b.bind(t.Context(), client, newBinding(pod("", ""), "n", "ours"), func(error) {})
 			if waited := b.clock.Since(start); (err == nil) != c.bound || (waited >= requestLifetime) != c.waits {
 				t.Errorf("got %v after %s", err, waited)
 			}
 		})
+	}
+}
+
+func TestDrainWaitsForBindsUnderWayAndStartsNoMore(t *testing.T) {
+	arrived, answer := make(chan struct{}, 2), make(chan struct{})
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		arrived <- struct{}{}
+		<-answer
+	}))
+	defer server.Close()
+	b, client := newBinder(), kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL})
+	binding := newBinding(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "p"}}, "n", "ours")
+	first := make(chan error)
+	go func() { first <- b.bind(t.Context(), client, binding, nil) }()
+	<-arrived
+
+	ended, end := context.WithCancel(t.Context())
+	end()
+	if b.drain(ended) {
+		t.Error("drained with a bind under way")
+	}
+	close(answer)
+	if err := <-first; err != nil || !b.drain(t.Context()) {
+		t.Errorf("the bind under way ended with %v, or did not count as settled", err)
+	}
+	if err := b.bind(ended, client, binding, nil); !errors.Is(err, context.Canceled) || len(arrived) > 0 {
+		t.Errorf("a bind after draining gives %v, and sent %d requests", err, len(arrived))
 	}
 }

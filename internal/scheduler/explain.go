@@ -40,8 +40,7 @@ func (p *Placer) NearestMiss(handle fwk.Handle, state fwk.CycleState, pod *corev
 	}
 	var nearest *placement.Refusal
 	for _, info := range infos {
-		status := statuses.Get(info.Node().Name)
-		if status == nil || status.Plugin() != Name && status.Plugin() != names.NodeResourcesFit || p.ledger.unreadableGrant(info) != nil {
+		if !lacksRoom(statuses.Get(info.Node().Name)) || p.ledger.unreadableGrant(info) != nil {
 			continue
 		}
 		node := p.ledger.nodeFor(handle, pod, info)
@@ -52,10 +51,28 @@ func (p *Placer) NearestMiss(handle fwk.Handle, state fwk.CycleState, pod *corev
 	return nearest
 }
 
-// Shortfall returns the nearest miss of a pod for which no node has room, and
-// nil if one has. It is far quicker than filtering every node for
-// [Placer.NearestMiss], but knows nothing of taints and the like.
-func (p *Placer) Shortfall(state fwk.CycleState) *placement.Refusal {
+func lacksRoom(status *fwk.Status) bool {
+	return status != nil && (status.Plugin() == Name || status.Plugin() == names.NodeResourcesFit)
+}
+
+// Shortfall is a shortcut to [Placer.NearestMiss] that filters one node and not
+// all. It returns nil unless no node has room for the pod, and room is all that
+// the nearest is refused for.
+func (p *Placer) Shortfall(ctx context.Context, f framework.Framework, state fwk.CycleState, pod *corev1.Pod) *placement.Refusal {
+	if allowed, status, _ := f.RunPreFilterPlugins(ctx, state, pod); !status.IsSuccess() || !allowed.AllNodes() {
+		return nil
+	}
+	nearest := p.nearestIfNoneHasRoom(state)
+	if nearest == nil {
+		return nil
+	}
+	if info, err := f.SnapshotSharedLister().NodeInfos().Get(nearest.Node); err != nil || !lacksRoom(f.RunFilterPlugins(ctx, state, pod, info)) {
+		return nil
+	}
+	return nearest
+}
+
+func (p *Placer) nearestIfNoneHasRoom(state fwk.CycleState) *placement.Refusal {
 	c, err := cycleOf(state)
 	if err != nil {
 		return nil

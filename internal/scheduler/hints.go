@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -15,15 +16,25 @@ import (
 	"stowage.dev/stowage/internal/request"
 )
 
-// cardsChanged is raised when a node's inventory changes. An event on the
-// NodeInventory itself could reach the queue before it reached the ledger.
+// cardsChanged is an event that we raise ourselves. One on the NodeInventory
+// could reach the queue before it reached the ledger.
 var cardsChanged = fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.UpdateNodeAllocatable}
+
+// retryPodsFor offers a node's cards to the waiting pods again. A node that is
+// not known yet raises an event of its own when it comes.
+func (p *Placer) retryPodsFor(logger klog.Logger, node string) {
+	if info, err := p.sched.Cache.GetNode(node); err == nil && info.Node() != nil {
+		p.sched.SchedulingQueue.MoveAllToActiveOrBackoffQueue(logger, cardsChanged, info.Node(), info.Node(), nil)
+	}
+}
 
 // EventsToRegister lists what can make room for a pod that the plugin refused.
 func (pl *plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
 	return []fwk.ClusterEventWithHint{
-		// Also raised when a pod finishes, a bind fails or a nomination ends.
+		// Also raised when a pod finishes, a bind fails or a nomination is withdrawn.
 		{Event: fwk.ClusterEvent{Resource: fwk.AssignedPod, ActionType: fwk.Delete}, QueueingHintFn: pl.mayFitAfterPodLeft},
+		// Once a nominee's victims are known, less is held for it.
+		{Event: fwk.ClusterEvent{Resource: fwk.AssignedPod, ActionType: fwk.Update}, QueueingHintFn: pl.mayFitAfterPodBeganToLeave},
 		// A label hands a node's cards to Stowage.
 		{Event: fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Add | fwk.UpdateNodeLabel | cardsChanged.ActionType}, QueueingHintFn: pl.mayFitAfterNodeChanged},
 		// A pod's limits are fixed, but its list of models can be edited.
@@ -36,10 +47,22 @@ func (pl *plugin) mayFitAfterPodLeft(_ klog.Logger, pod *corev1.Pod, oldObj, _ a
 	if err != nil {
 		return fwk.Queue, err
 	}
-	if left.Spec.NodeName == "" {
-		return pl.mayFitOn(left.Status.NominatedNodeName, pod), nil
+	node := cmp.Or(left.Spec.NodeName, left.Status.NominatedNodeName)
+	if node == "" {
+		return fwk.Queue, nil // the event of its binding was missed
 	}
-	return pl.mayFitOn(left.Spec.NodeName, pod), nil
+	return pl.mayFitOn(node, pod), nil
+}
+
+func (pl *plugin) mayFitAfterPodBeganToLeave(_ klog.Logger, pod *corev1.Pod, oldObj, newObj any) (fwk.QueueingHint, error) {
+	before, after, err := util.As[*corev1.Pod](oldObj, newObj)
+	if err != nil {
+		return fwk.Queue, err
+	}
+	if before.DeletionTimestamp != nil || after.DeletionTimestamp == nil {
+		return fwk.QueueSkip, nil
+	}
+	return pl.mayFitOn(after.Spec.NodeName, pod), nil
 }
 
 func (pl *plugin) mayFitAfterNodeChanged(_ klog.Logger, pod *corev1.Pod, _, newObj any) (fwk.QueueingHint, error) {

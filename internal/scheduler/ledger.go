@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -41,15 +42,19 @@ func newLedger() *ledger {
 	}
 }
 
-func (l *ledger) setInventory(node string, inventory *v1alpha1.NodeInventory) {
+// setInventory reports whether the node's cards have changed.
+func (l *ledger) setInventory(node string, inventory *v1alpha1.NodeInventory) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if inventory == nil {
+	old := l.inventories[node]
+	if old != nil && inventory != nil && equality.Semantic.DeepEqual(old.Status.GPUs, inventory.Status.GPUs) {
+		return false
+	}
+	if l.inventories[node] = inventory; inventory == nil {
 		delete(l.inventories, node)
-	} else {
-		l.inventories[node] = inventory
 	}
 	l.changed.Insert(node)
+	return true
 }
 
 // confirm records the grant of a bound pod, which replaces any reservation.

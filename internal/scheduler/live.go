@@ -87,12 +87,14 @@ func (p *Placer) inventoryChanged(logger klog.Logger, obj *unstructured.Unstruct
 		return
 	}
 	inventory.ManagedFields = nil
-	p.SetInventory(inventory.Name, inventory)
-	// A node that is not known yet raises an event of its own when it comes.
-	if info, err := p.sched.Cache.GetNode(inventory.Name); err == nil && info.Node() != nil {
-		p.sched.SchedulingQueue.MoveAllToActiveOrBackoffQueue(logger, cardsChanged, info.Node(), info.Node(), nil)
+	if p.ledger.setInventory(inventory.Name, inventory) {
+		p.retryPodsFor(logger, inventory.Name)
 	}
 }
+
+// Drain stops binding, and reports whether every bind under way was settled
+// before ctx ended. If not, one may still land, and a successor must not start yet.
+func (p *Placer) Drain(ctx context.Context) bool { return p.binder.drain(ctx) }
 
 var errBehind = errors.New("the cache lacks a grant that the API server has")
 

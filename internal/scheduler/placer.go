@@ -28,6 +28,7 @@ import (
 // Build the scheduler with [Placer.Registry], then call [Placer.Attach].
 type Placer struct {
 	ledger   *ledger
+	binder   *binder
 	profiles sets.Set[string] // the names of those with our plugin
 	sched    *kubescheduler.Scheduler
 
@@ -39,14 +40,14 @@ type Placer struct {
 
 // NewPlacer returns a Placer that packs by the policy.
 func NewPlacer(policy placement.Policy) *Placer {
-	return &Placer{ledger: newLedger(), profiles: sets.New[string](), index: placement.NewIndex(policy)}
+	return &Placer{ledger: newLedger(), binder: newBinder(), profiles: sets.New[string](), index: placement.NewIndex(policy)}
 }
 
 // Registry returns the plugin's factory.
 func (p *Placer) Registry() frameworkruntime.Registry {
 	return frameworkruntime.Registry{Name: func(_ context.Context, _ runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
 		p.profiles.Insert(handle.ProfileName())
-		return &plugin{Placer: p, handle: handle, binder: newBinder(handle.ClientSet())}, nil
+		return &plugin{Placer: p, handle: handle}, nil
 	}}
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"stowage.dev/stowage/internal/placement"
@@ -19,7 +20,6 @@ const Name = "Stowage"
 type plugin struct {
 	*Placer
 	handle fwk.Handle
-	binder *binder
 }
 
 var (
@@ -71,6 +71,12 @@ func (pl *plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *corev1
 	if !demand.WantsCards() || pod.Spec.NodeName != "" {
 		return nil, fwk.NewStatus(fwk.Skip)
 	}
+	for _, extender := range pl.handle.Extenders() {
+		if extender.IsBinder() && extender.IsInterested(pod) {
+			return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable,
+				"the extender "+extender.Name()+" would bind this pod without its grant; remove the extender's bindVerb")
+		}
+	}
 	return nil, nil
 }
 
@@ -101,7 +107,7 @@ func (pl *plugin) Filter(_ context.Context, state fwk.CycleState, _ *corev1.Pod,
 
 // Reserve chooses the cards. Score cannot, since it is skipped when only one
 // node is in question.
-func (pl *plugin) Reserve(_ context.Context, state fwk.CycleState, pod *corev1.Pod, nodeName string) *fwk.Status {
+func (pl *plugin) Reserve(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, nodeName string) *fwk.Status {
 	c, err := cycleOf(state)
 	if err != nil {
 		return fwk.AsStatus(err)
@@ -122,6 +128,10 @@ func (pl *plugin) Reserve(_ context.Context, state fwk.CycleState, pod *corev1.P
 	}
 	pl.ledger.reserve(pod.UID, grant.Footprint())
 	state.Write(Name, &cycle{demand: c.demand, model: c.model, grant: request.EncodeGrant(grant)})
+	// The room that was held for a nominee may not be the room that it took.
+	if nominated := pod.Status.NominatedNodeName; nominated != "" {
+		pl.retryPodsFor(klog.FromContext(ctx), nominated)
+	}
 	return nil
 }
 
@@ -131,11 +141,19 @@ func (pl *plugin) Unreserve(_ context.Context, _ fwk.CycleState, pod *corev1.Pod
 
 // Bind stores node and grant in one write.
 func (pl *plugin) Bind(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, nodeName string) *fwk.Status {
-	grant := ReservedGrant(state)
-	if grant == "" {
+	c, err := cycleOf(state)
+	switch {
+	case err != nil:
+		return fwk.AsStatus(err)
+	case c.grant == "" && c.demand.WantsCards():
+		return fwk.AsStatus(fmt.Errorf("no cards were chosen; enable plugin %s at the reserve extension point", Name))
+	case c.grant == "":
 		return fwk.NewStatus(fwk.Skip)
 	}
-	return fwk.AsStatus(pl.binder.bind(ctx, pod, nodeName, grant))
+	return fwk.AsStatus(pl.binder.bind(ctx, pl.handle.ClientSet(), newBinding(pod, nodeName, c.grant), func(err error) {
+		pl.handle.EventRecorder().Eventf(pod, nil, corev1.EventTypeWarning, "BindInDoubt", "Binding",
+			"Holding the share on %s and retrying, since the outcome of binding is unknown: %.800s", nodeName, err)
+	}))
 }
 
 const (

@@ -42,18 +42,23 @@ type eviction struct {
 	budgetViolations int
 }
 
-// cheaperThan ranks as the stock plugin ranks nodes.
+// live leaves out the pods that are stopping anyway.
+func (e eviction) live() []*corev1.Pod {
+	return slices.DeleteFunc(slices.Clone(e.pods), func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil })
+}
+
+// cheaperThan ranks much as the stock plugin ranks nodes.
 func (e eviction) cheaperThan(other eviction) bool {
 	return cmp.Or(
 		cmp.Compare(e.budgetViolations, other.budgetViolations),
 		cmp.Compare(e.highestPriority(), other.highestPriority()),
-		cmp.Compare(len(e.pods), len(other.pods)),
+		cmp.Compare(len(e.live()), len(other.live())),
 	) < 0
 }
 
 func (e eviction) highestPriority() int32 {
 	highest := int32(math.MinInt32)
-	for _, pod := range e.pods {
+	for _, pod := range e.live() {
 		highest = max(highest, corev1helpers.PodPriority(pod))
 	}
 	return highest
@@ -72,7 +77,7 @@ func (c *cardPreemption) SelectVictimsOnNode(ctx context.Context, state fwk.Cycl
 		return eviction{pods, violations}, status
 	}
 	best, status := among(possible)
-	if !status.IsSuccess() || len(best.pods) <= 1 {
+	if !status.IsSuccess() || len(best.live()) == 0 {
 		return best.pods, best.budgetViolations, status
 	}
 	for _, cards := range c.cardsToClear(possible) {

@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	kubescheduler "k8s.io/kubernetes/pkg/scheduler"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
@@ -105,7 +107,7 @@ func (p *Placer) walk(demand *placement.Demand, visit func(node string) (more bo
 // nodesToCompare is how many nodes have to pass the filters, given the cheapest that did.
 func nodesToCompare(pod *corev1.Pod, demand *placement.Demand, cheapest *corev1.Node) int {
 	discouraged := slices.ContainsFunc(cheapest.Spec.Taints, func(t corev1.Taint) bool {
-		return t.Effect == corev1.TaintEffectPreferNoSchedule
+		return t.Effect == corev1.TaintEffectPreferNoSchedule && !corev1helpers.TolerationsTolerateTaint(klog.Background(), pod.Spec.Tolerations, &t, false)
 	})
 	switch {
 	case discouraged || statesPreferences(pod):

@@ -67,7 +67,7 @@ func (c *Cluster) Place(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, *Ref
 	}
 	node := picked.SuggestedHost
 	if node == "" {
-		if nearest := c.placer.Shortfall(state); nearest != nil {
+		if nearest := c.placer.Shortfall(ctx, c.profile, state, pod); nearest != nil {
 			return nil, &Refusal{Nearest: nearest}, nil
 		}
 		var refusal *Refusal
@@ -78,6 +78,9 @@ func (c *Cluster) Place(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, *Ref
 	if status := c.profile.RunReservePluginsReserve(ctx, state, pod, node); !status.IsSuccess() {
 		c.profile.RunReservePluginsUnreserve(ctx, state, pod, node)
 		return nil, nil, status.AsError()
+	}
+	if len(pod.Spec.Volumes)+len(pod.Spec.ResourceClaims) > 0 {
+		c.unreserve[pod.UID] = func() { c.profile.RunReservePluginsUnreserve(ctx, state, pod, node) }
 	}
 	bound, err := c.bind(pod, node, scheduler.ReservedGrant(state))
 	return bound, nil, err

@@ -13,6 +13,7 @@ import (
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
@@ -37,11 +38,16 @@ type Cluster struct {
 	snapshot *schedulercache.Snapshot
 	logger   klog.Logger
 	close    func()
+	// unreserve gives back the volumes and devices that the stock plugins set aside for a placed pod.
+	unreserve map[types.UID]func()
 }
 
 // New loads a snapshot. Call [Cluster.Close] when done with it.
 func New(ctx context.Context, from *Snapshot, policy placement.Policy) (_ *Cluster, err error) {
-	c := &Cluster{placer: scheduler.NewPlacer(policy), snapshot: schedulercache.NewEmptySnapshot(), logger: logr.Discard()}
+	c := &Cluster{
+		placer: scheduler.NewPlacer(policy), snapshot: schedulercache.NewEmptySnapshot(),
+		logger: logr.Discard(), unreserve: map[types.UID]func(){},
+	}
 	profile, err := scheduler.StockProfile(v1alpha1.SchedulerName)
 	if err != nil {
 		return nil, err
@@ -158,6 +164,10 @@ func (c *Cluster) AddPod(pod *corev1.Pod) error {
 
 // RemovePod removes a pod, bound or pending, and frees what it held.
 func (c *Cluster) RemovePod(pod *corev1.Pod) error {
+	if unreserve, ok := c.unreserve[pod.UID]; ok {
+		unreserve()
+		delete(c.unreserve, pod.UID)
+	}
 	c.placer.Forget(pod)
 	c.sched.SchedulingQueue.DeleteNominatedPodIfExists(pod)
 	if bound, notBound := c.sched.Cache.GetPod(pod); notBound == nil {

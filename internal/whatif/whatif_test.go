@@ -29,7 +29,7 @@ func must(t *testing.T, err error) {
 
 func load(t *testing.T, nodes, manifests string) (*whatif.Snapshot, []*corev1.Pod) {
 	t.Helper()
-	machines, err := input.ReadNodes(input.Stdin, strings.NewReader(nodes))
+	machines, _, err := input.ReadNodes(input.Stdin, strings.NewReader(nodes))
 	must(t, err)
 	workload, err := input.ReadWorkload(input.Stdin, strings.NewReader(manifests), nil)
 	must(t, err)
@@ -77,6 +77,8 @@ func share(percent int) string {
 	return fmt.Sprintf("resources: {limits: {cpu: 1, stowage.dev/gpu-percent: %d}}", percent)
 }
 
+const claimTemplate = "  volumeClaimTemplates: [{metadata: {name: v}, spec: {storageClassName: local, accessModes: [ReadWriteOnce]}}]"
+
 const localVolume = `
 ---
 {apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: local}, provisioner: kubernetes.io/no-provisioner, volumeBindingMode: WaitForFirstConsumer}
@@ -115,6 +117,9 @@ func TestTheStockPluginsCount(t *testing.T) {
 		"a node selector": {
 			"", deployment(1, share(30), "nodeSelector: {zone: c}"), []string{"node(s) didn't match Pod's node affinity/selector"},
 		},
+		"a node selector, where no node has room either": {
+			"", deployment(1, "resources: {limits: {stowage.dev/gpu: 2}}", "nodeSelector: {zone: c}"), []string{"node(s) didn't match Pod's node affinity/selector"},
+		},
 		"a preferred node": {"", deployment(1, share(30), `affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution:
       [{weight: 1, preference: {matchExpressions: [{key: zone, operator: In, values: [b]}]}}]}}`), []string{"b-1"}},
 		"anti-affinity": {
@@ -131,7 +136,16 @@ func TestTheStockPluginsCount(t *testing.T) {
 			"", deployment(3, share(10)+", ports: [{containerPort: 80, hostPort: 80}]", ""),
 			[]string{"a-1", "b-1", "node(s) didn't have free ports for the requested pod ports"},
 		},
-		"a local volume":  {"", deployment(1, share(30), claim) + localVolume, []string{"b-1"}},
+		"a local volume": {"", deployment(1, share(30), claim) + localVolume, []string{"b-1"}},
+		"a claim of the default class": {"", deployment(1, share(30), claim) + strings.NewReplacer(
+			"{name: local}", `{name: local, annotations: {storageclass.kubernetes.io/is-default-class: "true"}}`,
+			"spec: {storageClassName: local,", "spec: {").Replace(localVolume), []string{"b-1"}},
+		"claim templates, with one volume between them": {"", strings.Replace(deployment(2, share(30), ""), "Deployment", "StatefulSet", 1) +
+			claimTemplate + localVolume,
+			[]string{"b-1", "node(s) didn't find available persistent volumes to bind"}},
+		"a claim of a class that is not given": {
+			"", deployment(1, share(30), claim) + "--- {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}}", []string{"a-1"},
+		},
 		"a missing claim": {"", deployment(1, share(30), claim), []string{`persistentvolumeclaim "data" not found`}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -183,6 +197,16 @@ func TestPodsAndNodesComeAndGo(t *testing.T) {
 
 	if diff := cmp.Diff(untouched, pods[0]); diff != "" {
 		t.Errorf("the caller's pod was changed (-want +got):\n%s", diff)
+	}
+}
+
+func TestARemovedPodGivesItsVolumeBack(t *testing.T) {
+	snapshot, pods := load(t, fmt.Sprintf(twoZones, ""), strings.Replace(deployment(2, share(30), ""), "Deployment", "StatefulSet", 1)+claimTemplate+localVolume)
+	cluster := open(t, snapshot)
+	first := place(t, cluster, pods[0])
+	must(t, cluster.RemovePod(pods[0]))
+	if second := place(t, cluster, pods[1]); first != "b-1" || second != "b-1" {
+		t.Errorf("got %q, then %q", first, second)
 	}
 }
 

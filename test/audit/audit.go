@@ -7,6 +7,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -23,6 +25,7 @@ type Report struct {
 
 type card struct {
 	UUID      string `json:"uuid"`
+	Index     int    `json:"index"`
 	Model     string `json:"model"`
 	Percent   int64  `json:"percent"`
 	MemoryMiB int64  `json:"memoryMiB"`
@@ -133,7 +136,7 @@ func peaksOf(pod *corev1.Pod, cards map[cardID]card) (map[cardID]use, error) {
 		now := map[cardID]use{}
 		for _, container := range running {
 			gpus := given.Containers[container.Name].GPUs
-			if err := matches(container.Resources.Limits, gpus, pod.Spec.NodeName, cards); err != nil {
+			if err := matches(container.Resources.Limits, gpus, pod, cards); err != nil {
 				return nil, fmt.Errorf("container %s: %w", container.Name, err)
 			}
 			for _, gpu := range gpus {
@@ -146,7 +149,13 @@ func peaksOf(pod *corev1.Pod, cards map[cardID]card) (map[cardID]use, error) {
 	return peaks, nil
 }
 
-func matches(limits corev1.ResourceList, gpus []card, node string, cards map[cardID]card) error {
+func accepts(pod *corev1.Pod, model string) bool {
+	names := strings.FieldsFunc(strings.ToLower(pod.Annotations["stowage.dev/gpu-models"]), func(r rune) bool { return r == ',' || r == ' ' })
+	return len(names) == 0 || slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(strings.ToLower(model)+"-", name+"-") })
+}
+
+func matches(limits corev1.ResourceList, gpus []card, pod *corev1.Pod, cards map[cardID]card) error {
+	node := pod.Spec.NodeName
 	limit := func(name corev1.ResourceName) int64 { return limits.Name(name, resource.DecimalSI).Value() }
 	count, percent := limit("stowage.dev/gpu"), limit("stowage.dev/gpu-percent")
 	memoryMiB := (limit("stowage.dev/gpu-memory") + 1<<20 - 1) >> 20
@@ -161,6 +170,9 @@ func matches(limits corev1.ResourceList, gpus []card, node string, cards map[car
 		whole, ok := cards[cardID{node, gpu.UUID}]
 		if !ok {
 			return fmt.Errorf("%s has no card %s", node, gpu.UUID)
+		}
+		if gpu.Index != whole.Index || gpu.Model != whole.Model || !accepts(pod, whole.Model) {
+			return fmt.Errorf("granted %s as #%d, a %s; it is #%d, a %s, which the pod may not accept", gpu.UUID, gpu.Index, gpu.Model, whole.Index, whole.Model)
 		}
 		want := use{percent, memoryMiB}
 		if percent == 0 {

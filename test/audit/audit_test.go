@@ -24,8 +24,11 @@ func TestTheAuditCanFail(t *testing.T) {
 			Spec:       corev1.PodSpec{NodeName: "n", Containers: []corev1.Container{{Name: "app", Resources: corev1.ResourceRequirements{Limits: limits}}}},
 		}
 	}
+	choosy := pod(60, 60, "a")
+	choosy.Annotations["stowage.dev/gpu-models"] = "A100"
 	for want, pods := range map[string][]corev1.Pod{
 		"is overbooked: 120%":      {pod(60, 60, "a"), pod(60, 60, "a")},
+		"may not accept":           {choosy},
 		"has no card c":            {pod(60, 60, "c")},
 		"granted {percent:10":      {pod(60, 10, "a")},
 		"granted 0 distinct cards": {pod(60, 0, "")},

@@ -34,7 +34,7 @@ type backlog struct {
 // newBacklog gives every second pod to a ReplicaSet, one for each shape.
 func (b *bench) newBacklog(trace table, shares bool) (load *backlog, err error) {
 	load = &backlog{owners: map[*corev1.Pod]*appsv1.ReplicaSet{}}
-	if load.machines, err = input.ReadNodes(b.nodeFile(), nil); err != nil {
+	if load.machines, _, err = input.ReadNodes(b.nodeFile(), nil); err != nil {
 		return nil, err
 	}
 	if load.pods, err = b.podsOf(trace); err != nil {

@@ -70,6 +70,7 @@ func (b *bench) throughput(ctx context.Context) error {
 	}
 	speedup := median(seconds[0]) / median(seconds[1])
 	fmt.Printf("Stowage is %.2f times as fast as kube-scheduler.\n", speedup)
+	b.expect(median(events[1]) > pendingPods/2, "events recorded as pods are bound")
 	b.expect(speedup >= 2, "twice kube-scheduler's rate")
 	return nil
 }

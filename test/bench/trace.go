@@ -116,14 +116,30 @@ func (t table) arrivals(cards, seed int) table {
 	return t.renamed("pod", rows)
 }
 
-// replay checks a file of placements against the trace. It returns the percent
+type room struct {
+	cpu, memory int
+	model       string
+	cards       []int // thousandths left
+}
+
+type ask struct {
+	cpu, memory, cards, milli int
+	models                    string
+}
+
+func askOf(t table, pod []string) ask {
+	return ask{t.number(pod, "cpu_milli"), t.number(pod, "memory_mib"), t.number(pod, "num_gpu"), t.number(pod, "gpu_milli"), t.text(pod, "gpu_spec")}
+}
+
+func (r *room) fits(a ask) bool {
+	roomy := slices.DeleteFunc(slices.Clone(r.cards), func(left int) bool { return left < a.milli })
+	return r.cpu >= a.cpu && r.memory >= a.memory && len(roomy) >= a.cards &&
+		(a.models == "" || slices.Contains(strings.Split(a.models, "|"), r.model))
+}
+
+// replay checks that every pod was placed where it fits, or fitted nowhere. It returns the percent
 // of all cards that was allocated when demand reached 100%, and at the end.
 func replay(nodes, pods, placements table) (atFullDemand, atEnd float64, err error) {
-	type room struct {
-		cpu, memory int
-		model       string
-		cards       []int
-	}
 	rooms := map[string]*room{}
 	for _, n := range nodes.rows {
 		rooms[n[0]] = &room{nodes.number(n, "cpu_milli"), nodes.number(n, "memory_mib"), nodes.text(n, "model"),
@@ -133,18 +149,30 @@ func replay(nodes, pods, placements table) (atFullDemand, atEnd float64, err err
 		return 0, 0, fmt.Errorf("%d placements for %d pods", len(placements.rows), len(pods.rows))
 	}
 	capacity, arrived := 1000*nodes.cards(), 0
+	hopeless := map[string]bool{} // no pod leaves, so a shape that fits nowhere never will
 	for i, pod := range pods.rows {
-		if placed := placements.rows[i]; placed[1] != "" {
+		placed, ask := placements.rows[i], askOf(pods, pod)
+		if placed[0] != pod[0] {
+			return 0, 0, fmt.Errorf("placement %v is in the row of pod %s", placed, pod[0])
+		}
+		if placed[1] == "" && !hopeless[fmt.Sprint(ask)] {
+			for name, r := range rooms {
+				if r.fits(ask) {
+					return 0, 0, fmt.Errorf("pod %v was refused, and fits %s", pod, name)
+				}
+			}
+			hopeless[fmt.Sprint(ask)] = true
+		}
+		if placed[1] != "" {
 			r, cards := rooms[placed[1]], strings.FieldsFunc(placed[2], func(c rune) bool { return c == '|' })
-			r.cpu -= pods.number(pod, "cpu_milli")
-			r.memory -= pods.number(pod, "memory_mib")
+			fitted := r.fits(ask)
+			r.cpu, r.memory = r.cpu-ask.cpu, r.memory-ask.memory
 			for _, card := range cards {
 				index, _ := strconv.Atoi(card)
-				r.cards[index] -= pods.number(pod, "gpu_milli")
+				r.cards[index] -= ask.milli
+				fitted = fitted && r.cards[index] >= 0
 			}
-			models := pods.text(pod, "gpu_spec")
-			if r.cpu < 0 || r.memory < 0 || slices.ContainsFunc(r.cards, func(left int) bool { return left < 0 }) ||
-				len(cards) != pods.number(pod, "num_gpu") || models != "" && !slices.Contains(strings.Split(models, "|"), r.model) {
+			if !fitted || len(cards) != ask.cards {
 				return 0, 0, fmt.Errorf("pod %v does not fit where it was placed: %v", pod, placed)
 			}
 			atEnd += 100 * float64(pods.milliGPU(pod)) / float64(capacity)

@@ -145,6 +145,7 @@ func TestABindInDoubtKeepsItsShare(t *testing.T) {
 		l.submit("delayed", percent(60))
 		deliver := <-deliveries
 		l.refuse("rival", percent(60))
+		wantText(t, l.event("delayed", "BindInDoubt"), "Holding the share on "+l.node(1))
 		deliver()
 		l.bound("delayed")
 		l.submit("small", percent(40))
@@ -252,11 +253,15 @@ clientConnection: {kubeconfig: %q}
 profiles:
 - schedulerName: custom
   plugins: {multiPoint: {enabled: [{name: Stowage}]}}
-extenders: [{urlPrefix: %q, filterVerb: filter, nodeCacheCapable: true}]
+extenders:
+- {urlPrefix: %q, filterVerb: filter, nodeCacheCapable: true}
+- {urlPrefix: %[2]q, bindVerb: bind, managedResources: [{name: example.com/fpga, ignoredByScheduler: true}]}
 `, l.dir.KubeconfigOf(sandbox.Scheduler), extender.URL), 0o600))
 	startScheduler(t, "--config="+config)
 
-	l.submit("a", percent(60), func(pod *corev1.Pod) { pod.Spec.SchedulerName = "custom" })
+	custom := func(pod *corev1.Pod) { pod.Spec.SchedulerName = "custom" }
+	wantText(t, l.refuse("bound-elsewhere", percent(60), limit("example.com/fpga", "1"), custom), "would bind this pod without its grant")
+	l.submit("a", percent(60), custom)
 	if pod := l.bound("a"); pod.Spec.NodeName != l.node(2) || extenderCalls.Load() == 0 || l.audit() != 1 {
 		t.Errorf("the pod is on %s after %d calls to the extender", pod.Spec.NodeName, extenderCalls.Load())
 	}

@@ -38,7 +38,7 @@ func newLab(t *testing.T, dir sandbox.Dir, nodes, cards int) *lab {
 	c, err := dir.Client()
 	must(t, err)
 	l := &lab{t, c, dir, "lab-" + rand.String(6)}
-	machines, err := input.ReadNodes(input.Stdin, strings.NewReader(fmt.Sprintf(
+	machines, _, err := input.ReadNodes(input.Stdin, strings.NewReader(fmt.Sprintf(
 		"nodeGroups: [{name: %s, count: %d, gpus: {count: %d, model: T4, memory: 16Gi}}]", l.name, nodes, cards)))
 	must(t, err)
 	_, err = simnode.Register(t.Context(), c, machines, sandbox.KubernetesVersion)

@@ -50,6 +50,24 @@ func TestAHighPriorityShareEvictsOnlyWhatItMust(t *testing.T) {
 	}
 }
 
+func TestPodsThatAreStoppingAnywayAreTheCheapestVictims(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, shared, 1, 2)
+	l.run("live", percent(100))
+	for _, name := range []string{"stopping-1", "stopping-2"} {
+		l.run(name, percent(50), slowToStop)
+		l.remove(name)
+	}
+	l.submit("urgent", percent(100), highPriority)
+	l.await("urgent", "nominated", func(pod *corev1.Pod) bool { return pod.Status.NominatedNodeName != "" })
+	l.kill("stopping-1")
+	l.kill("stopping-2")
+	l.running("urgent")
+	if diff := cmp.Diff([]string{"live", "urgent"}, l.survivors()); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
 func TestNothingIsEvictedInVain(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, shared, 1, 1)
@@ -71,6 +89,9 @@ func TestRoomIsHeldWhileTheVictimStops(t *testing.T) {
 	other := l.run("other", percent(70), highPriority)
 	l.run("victim", percent(60), slowToStop)
 	l.submit("urgent", percent(90), highPriority)
+	// This one comes while it is not yet known which card is being cleared.
+	l.run("early", percent(10))
+	l.kill("early")
 	l.await("victim", "evicted", func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil })
 	l.await("urgent", "nominated", func(pod *corev1.Pod) bool { return pod.Status.NominatedNodeName != "" })
 	wantText(t, l.stowage("why", "urgent"), "is waiting for pods to leave "+l.node(1))

@@ -36,7 +36,7 @@ func TestTheLifeOfASandbox(t *testing.T) {
 	t.Cleanup(func() { mustStowage(t, "down", "--dir", string(dir)) })
 	top := func() string { return mustStowage(t, "top", "--kubeconfig", dir.Kubeconfig()) }
 
-	wantText(t, mustStowage(t, append(up, "--demo")...), "The nodes are simulated", "t4-1", "█ speech-", "stowage why finetune-", "/my sandbox/kubeconfig'")
+	wantText(t, mustStowage(t, append(up, "--demo")...), "The nodes are simulated", "t4-1", "█ speech-", " why finetune-", "/my sandbox/kubeconfig'")
 	before := top()
 	if _, stderr, code := stowage(t, up...); code != 1 || !strings.Contains(stderr, "already running") {
 		t.Errorf("a second up exits with %d: %s", code, stderr)
@@ -80,6 +80,13 @@ func TestTheLifeOfASandbox(t *testing.T) {
 	wantText(t, mustStowage(t, "down", "--dir", string(dir)), "has stopped")
 	delete(state.PIDs, sandbox.Supervisor) // it is in the act of exiting
 	must(t, allEnded(state.PIDs))
+
+	t.Log("A sandbox whose folder is removed stops.")
+	mustStowage(t, up...)
+	state, err = dir.State()
+	must(t, errors.Join(err, os.RemoveAll(string(dir))))
+	eventually(t, func() error { return allEnded(state.PIDs) })
+
 	if entries, _ := os.ReadDir(home); len(entries) > 0 {
 		t.Errorf("the sandbox wrote to the user's home or kubeconfig: %v", entries)
 	}
@@ -168,6 +175,10 @@ func TestSimulatedNodesActAsKubelets(t *testing.T) {
 	l.submit("forced", limit(corev1.ResourceCPU, "10"), func(pod *corev1.Pod) { pod.Spec.NodeName = l.node(1) })
 	if reason := l.inPhase("forced", corev1.PodFailed).Status.Reason; reason != "OutOfcpu" {
 		t.Errorf("a pod that does not fit failed with %q", reason)
+	}
+	l.submit("overdue", func(pod *corev1.Pod) { pod.Spec.ActiveDeadlineSeconds = new(int64(1)) })
+	if reason := l.inPhase("overdue", corev1.PodFailed).Status.Reason; reason != "DeadlineExceeded" {
+		t.Errorf("a pod past its deadline failed with %q", reason)
 	}
 	l.refuse("misrouted", stock, percent(10))
 	wantText(t, l.stowage("why", "misrouted"), "set spec.schedulerName to stowage-scheduler")

@@ -6,9 +6,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/klog/v2"
 	corehelper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 	kubescheduler "k8s.io/kubernetes/pkg/scheduler"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/tainttoleration"
 )
 
 // admit applies the kubelet's own check. It returns the kubelet's reason and
@@ -18,6 +21,10 @@ func admit(pod *corev1.Pod, node *corev1.Node, running []*corev1.Pod) (reason, m
 	info.SetNode(node)
 	failures := kubescheduler.AdmissionCheck(withoutUnlisted(pod, node), info, false)
 	if len(failures) == 0 {
+		if _, evicting := corev1helpers.FindMatchingUntoleratedTaint(klog.Background(), node.Spec.Taints, pod.Spec.Tolerations,
+			func(taint *corev1.Taint) bool { return taint.Effect == corev1.TaintEffectNoExecute }, false); evicting {
+			return tainttoleration.Name, "Predicate " + tainttoleration.Name + " failed: " + tainttoleration.ErrReasonNotMatch
+		}
 		return "", ""
 	}
 	if lack := failures[0].InsufficientResource; lack != nil {

@@ -2,14 +2,14 @@ package simnode
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"stowage.dev/stowage/api/v1alpha1"
@@ -20,59 +20,81 @@ import (
 const registrations = 32
 
 // Register adds the machines that the cluster lacks, ready and with their
-// inventories, and returns how many it had already. Those are left as they
-// are, since pods may hold their cards.
-func Register(ctx context.Context, c client.Client, machines []input.Machine, kubeletVersion string) (existing int, err error) {
+// inventories. It returns how many nodes the cluster had already. Those are left
+// as they are, since pods may hold their cards.
+func Register(ctx context.Context, c client.Client, machines []input.Machine, kubeletVersion string) (kept int, err error) {
 	var nodes corev1.NodeList
-	if err := c.List(ctx, &nodes); err != nil {
+	var inventories v1alpha1.NodeInventoryList
+	if err := errors.Join(c.List(ctx, &nodes), c.List(ctx, &inventories)); err != nil {
 		return 0, err
 	}
-	present := sets.New[string]()
+	// An interrupted run may have left a node at any step.
+	found := map[string]progress{}
 	for _, node := range nodes.Items {
-		present.Insert(node.Name)
+		found[node.Name] = progress{node: &node}
+	}
+	for _, inventory := range inventories.Items {
+		found[inventory.Name] = progress{found[inventory.Name].node, &inventory}
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(registrations)
 	for _, machine := range machines {
-		if present.Has(machine.Node.Name) {
-			existing++
-			continue
-		}
 		group.Go(func() error {
-			if err := register(ctx, c, machine, kubeletVersion); err != nil {
+			if err := found[machine.Node.Name].complete(ctx, c, machine, kubeletVersion); err != nil {
 				return fmt.Errorf("%s: node %s: %w", machine.From, machine.Node.Name, err)
 			}
 			return nil
 		})
 	}
-	return existing, group.Wait()
+	return len(nodes.Items), group.Wait()
 }
 
-// register creates the node last, so that an interrupted run leaves none without its cards.
-func register(ctx context.Context, c client.Client, machine input.Machine, kubeletVersion string) error {
-	inventory := &v1alpha1.NodeInventory{ObjectMeta: metav1.ObjectMeta{Name: machine.Node.Name}}
-	err := c.Create(ctx, inventory)
-	if apierrors.IsAlreadyExists(err) {
-		err = c.Get(ctx, client.ObjectKeyFromObject(inventory), inventory)
+// progress is what the cluster has of a machine.
+type progress struct {
+	node      *corev1.Node
+	inventory *v1alpha1.NodeInventory
+}
+
+func (p progress) complete(ctx context.Context, c client.Client, machine input.Machine, kubeletVersion string) error {
+	if p.node == nil {
+		if p.inventory != nil { // of a deleted node, and not collected yet
+			if err := client.IgnoreNotFound(c.Delete(ctx, p.inventory)); err != nil {
+				return err
+			}
+		}
+		p = progress{node: readyNode(machine.Node, kubeletVersion)}
+		if err := c.Create(ctx, p.node); err != nil {
+			return err
+		}
 	}
-	if err != nil {
-		return err
+	if p.inventory == nil {
+		p.inventory = &v1alpha1.NodeInventory{ObjectMeta: metav1.ObjectMeta{
+			Name:            p.node.Name,
+			OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: p.node.Name, UID: p.node.UID}},
+		}}
+		if err := c.Create(ctx, p.inventory); err != nil {
+			return err
+		}
 	}
-	inventory.Status = v1alpha1.NodeInventoryStatus{ObservedGeneration: inventory.Generation, GPUs: machine.Inventory.Status.GPUs}
-	meta.SetStatusCondition(&inventory.Status.Conditions, metav1.Condition{
-		Type: v1alpha1.ConditionReady, Status: metav1.ConditionTrue, ObservedGeneration: inventory.Generation,
+	status := &p.inventory.Status
+	if status.ObservedGeneration > 0 || len(status.GPUs) > 0 {
+		return nil
+	}
+	status.ObservedGeneration, status.GPUs = p.inventory.Generation, slices.Clone(machine.Inventory.Status.GPUs)
+	meta.SetStatusCondition(&status.Conditions, metav1.Condition{
+		Type: v1alpha1.ConditionReady, Status: metav1.ConditionTrue, ObservedGeneration: p.inventory.Generation,
 		Reason: "Simulated", Message: "The node and its cards are simulated.",
 	})
-	if err := c.Status().Update(ctx, inventory.DeepCopy()); err != nil {
-		return err
-	}
+	return c.Status().Update(ctx, p.inventory)
+}
 
-	node := machine.Node.DeepCopy()
+func readyNode(from *corev1.Node, kubeletVersion string) *corev1.Node {
+	node := from.DeepCopy()
 	metav1.SetMetaDataLabel(&node.ObjectMeta, v1alpha1.LabelSandboxNode, "true")
 	node.Status.NodeInfo = corev1.NodeSystemInfo{
 		KubeletVersion: kubeletVersion, OSImage: "simulated", ContainerRuntimeVersion: "simulated://",
 		OperatingSystem: node.Labels[corev1.LabelOSStable], Architecture: node.Labels[corev1.LabelArchStable],
 	}
 	node.Status.Conditions = healthyConditions()
-	return c.Create(ctx, node)
+	return node
 }

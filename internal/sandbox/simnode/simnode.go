@@ -12,6 +12,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
@@ -122,7 +123,9 @@ func (k *kubelets) work(ctx context.Context, queue nodeQueue, job func(context.C
 		if node, missing := k.nodes.Get(name); missing == nil && isSimulated(node) {
 			again, err := job(ctx, node)
 			if err != nil {
-				klog.FromContext(ctx).V(2).Info("Retrying", "node", name, "err", err)
+				if !apierrors.IsConflict(err) { // a conflict only means that the cache is behind
+					klog.FromContext(ctx).Error(err, "Retrying", "node", name)
+				}
 				queue.AddRateLimited(name)
 			} else if queue.Forget(name); again > 0 {
 				queue.AddAfter(name, again)

@@ -25,34 +25,45 @@ func nextStatus(pod *corev1.Pod, now time.Time) (_ *corev1.PodStatus, due time.D
 	}
 	status.ObservedGeneration = pod.Generation
 
-	end, ends := endOf(pod, status.StartTime.Time)
-	switch {
-	case pod.DeletionTimestamp != nil && pod.Status.Phase != corev1.PodRunning:
-		status.Phase = corev1.PodFailed // it never started
-	case ends && !now.Before(end):
-		// A container that is told to stop has not finished its work.
-		if status.Phase = corev1.PodSucceeded; pod.DeletionTimestamp != nil {
-			status.Phase = corev1.PodFailed
-		}
-	default:
-		if status.Phase = corev1.PodRunning; ends {
-			due = end.Sub(now)
+	status.Phase = corev1.PodRunning
+	for _, end := range endingsOf(pod, status.StartTime.Time) {
+		if left := end.at.Sub(now); left <= 0 {
+			status.Phase, status.Reason, due = end.phase, end.reason, 0
+			break
+		} else if due == 0 || left < due {
+			due = left
 		}
 	}
 	describeContainers(status, pod, now)
 	return status, due
 }
 
-// endOf returns when the pod's containers exit, if they do.
-func endOf(pod *corev1.Pod, started time.Time) (end time.Time, ends bool) {
+// ending is a time at which a pod's containers exit, unless they have already.
+type ending struct {
+	at     time.Time
+	phase  corev1.PodPhase
+	reason string
+}
+
+func endingsOf(pod *corev1.Pod, started time.Time) (endings []ending) {
 	if pod.DeletionTimestamp != nil {
 		// The timestamp is the end of the grace period.
 		grace := time.Duration(ptr.Deref(pod.DeletionGracePeriodSeconds, 0)) * time.Second
 		stopAfter, _ := time.ParseDuration(pod.Annotations[v1alpha1.AnnotationSandboxStopAfter]) // 0 if not given
-		return pod.DeletionTimestamp.Add(min(stopAfter, grace) - grace), true
+		end := ending{at: pod.DeletionTimestamp.Add(min(stopAfter, grace) - grace), phase: corev1.PodFailed}
+		if pod.Status.Phase != corev1.PodRunning {
+			end.at = time.Time{} // there is nothing to stop
+		}
+		endings = append(endings, end)
 	}
 	runFor, err := time.ParseDuration(pod.Annotations[v1alpha1.AnnotationSandboxRunFor])
-	return started.Add(runFor), err == nil && pod.Spec.RestartPolicy != corev1.RestartPolicyAlways
+	if err == nil && pod.Spec.RestartPolicy != corev1.RestartPolicyAlways {
+		endings = append(endings, ending{at: started.Add(runFor), phase: corev1.PodSucceeded})
+	}
+	if seconds := pod.Spec.ActiveDeadlineSeconds; seconds != nil {
+		endings = append(endings, ending{started.Add(time.Duration(*seconds) * time.Second), corev1.PodFailed, "DeadlineExceeded"})
+	}
+	return endings
 }
 
 func describeContainers(status *corev1.PodStatus, pod *corev1.Pod, now time.Time) {

@@ -4,16 +4,17 @@ package command
 
 import (
 	"context"
-	"errors"
-	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/apiserver/pkg/server"
+	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/events"
 	cliflag "k8s.io/component-base/cli/flag"
 	"k8s.io/component-base/cli/globalflag"
 	"k8s.io/component-base/compatibility"
+	"k8s.io/component-base/featuregate"
 	"k8s.io/component-base/logs"
 	logsapi "k8s.io/component-base/logs/api/v1"
 	_ "k8s.io/component-base/logs/json/register" // --logging-format=json
@@ -68,7 +69,9 @@ Kubernetes version unless --emulated-version is given.`,
 	return cmd
 }
 
-func run(ctx context.Context, cmd *cobra.Command, opts *options.Options, serveDefault bool) error {
+func run(stopping context.Context, cmd *cobra.Command, opts *options.Options, serveDefault bool) error {
+	ctx, stop := context.WithCancel(context.WithoutCancel(stopping))
+	defer stop()
 	written, err := readConfigFile(opts.ConfigFile)
 	if err != nil {
 		return err
@@ -80,7 +83,7 @@ func run(ctx context.Context, cmd *cobra.Command, opts *options.Options, serveDe
 		}
 	}
 	if opts.WriteConfigTo == "" {
-		if err := matchServer(ctx, cmd.Flags(), opts, written); err != nil {
+		if err := matchServer(stopping, cmd.Flags(), opts, written); err != nil {
 			return err
 		}
 	}
@@ -95,6 +98,9 @@ func run(ctx context.Context, cmd *cobra.Command, opts *options.Options, serveDe
 	if opts.ComponentConfig, err = latest.Default(); err != nil {
 		return err
 	}
+	if opts.InformerName, err = cache.NewInformerName("kube-scheduler"); err != nil { // labels the stock informer metrics
+		return err
+	}
 	if errs := opts.Validate(); len(errs) > 0 {
 		return utilerrors.NewAggregate(errs)
 	}
@@ -103,27 +109,40 @@ func run(ctx context.Context, cmd *cobra.Command, opts *options.Options, serveDe
 		return err
 	}
 	cfg := incomplete.Complete()
-	if len(written.Profiles) == 0 {
-		cfg.ComponentConfig.Profiles = nil // only the defaulted default-scheduler
+	// kube-scheduler takes a lone profile without a name, or none, for default-scheduler.
+	if len(written.Profiles) == 0 || len(written.Profiles) == 1 && written.Profiles[0].SchedulerName == nil {
+		cfg.ComponentConfig.Profiles[0].SchedulerName = v1alpha1.SchedulerName
 	}
 	if cfg.ComponentConfig.Profiles, err = completeProfiles(cfg.ComponentConfig.Profiles, serveDefault); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(cfg.ComponentConfig.Extenders, bindsOurPods) {
-		return errors.New("an extender with a bindVerb would bind pods without their grants; remove the bindVerb, or limit the extender with managedResources")
-	}
-	sched, err := newScheduler(ctx, &cfg, opts.WriteConfigTo)
+	placer := scheduler.NewPlacer(placement.Stowage)
+	sched, err := newScheduler(ctx, &cfg, placer, opts.WriteConfigTo)
 	if err != nil {
 		return err
 	}
+	gates.(featuregate.MutableFeatureGate).AddMetrics()
 	opts.ComponentGlobalsRegistry.AddMetrics()
+	context.AfterFunc(stopping, func() { drain(placer); stop() })
 	return app.Run(ctx, &cfg, sched)
+}
+
+const drainPatience = 3 * time.Second
+
+// drain returns once it is safe to hand the lease on. If a bind stays in doubt,
+// it exits instead, and the successor has to wait for the lease to run out.
+func drain(placer *scheduler.Placer) {
+	ctx, cancel := context.WithTimeout(context.Background(), drainPatience)
+	defer cancel()
+	if !placer.Drain(ctx) {
+		klog.Background().Info("Binds are still in doubt; exiting without releasing the lease")
+		klog.FlushAndExit(klog.ExitFlushTimeout, 0)
+	}
 }
 
 // newScheduler stands in for app.Setup, which allows no profiles but the stock
 // one and those of a file.
-func newScheduler(ctx context.Context, cfg *appconfig.CompletedConfig, writeConfigTo string) (*kubescheduler.Scheduler, error) {
-	placer := scheduler.NewPlacer(placement.Stowage)
+func newScheduler(ctx context.Context, cfg *appconfig.CompletedConfig, placer *scheduler.Placer, writeConfigTo string) (*kubescheduler.Scheduler, error) {
 	settings := &cfg.ComponentConfig
 	var built []config.KubeSchedulerProfile
 	sched, err := kubescheduler.New(ctx, cfg.Client, cfg.InformerFactory, cfg.DynInformerFactory,

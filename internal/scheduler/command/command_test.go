@@ -56,22 +56,3 @@ func TestCompleteProfiles(t *testing.T) {
 		}
 	}
 }
-
-func TestAnExtenderMayNotBindOurPods(t *testing.T) {
-	managing := func(name string) []config.ExtenderManagedResource {
-		return []config.ExtenderManagedResource{{Name: name}}
-	}
-	for _, c := range []struct {
-		extender config.Extender
-		want     bool
-	}{
-		{config.Extender{FilterVerb: "filter"}, false},
-		{config.Extender{BindVerb: "bind"}, true},
-		{config.Extender{BindVerb: "bind", ManagedResources: managing("stowage.dev/gpu")}, true},
-		{config.Extender{BindVerb: "bind", ManagedResources: managing("example.com/fpga")}, false},
-	} {
-		if got := bindsOurPods(c.extender); got != c.want {
-			t.Errorf("%+v: got %t", c.extender, got)
-		}
-	}
-}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	configv1 "k8s.io/kube-scheduler/config/v1"
@@ -60,12 +59,4 @@ func completeProfiles(profiles []config.KubeSchedulerProfile, serveDefault bool)
 		}
 	}
 	return profiles, nil
-}
-
-// bindsOurPods reports whether the extender would take binding over from the plugin.
-func bindsOurPods(extender config.Extender) bool {
-	return extender.BindVerb != "" && (len(extender.ManagedResources) == 0 ||
-		slices.ContainsFunc(extender.ManagedResources, func(r config.ExtenderManagedResource) bool {
-			return strings.HasPrefix(r.Name, v1alpha1.GroupName+"/")
-		}))
 }
