@@ -1,15 +1,25 @@
 package placement
 
+import (
+	"cmp"
+	"math"
+	"slices"
+)
+
 // fragmentation is the cost model of FGD, from Weng et al., "Beware of
-// Fragmentation" (USENIX ATC 2023): the mean, over the workload's pods, of the
-// node's free GPU that such a pod could not use.
+// Fragmentation" (USENIX ATC 2023): the mean, over the workload's typical pods,
+// of the node's free GPU that such a pod could not use.
+//
+// A baseline should be the one whose figures were published, so this follows
+// the authors' simulator where the paper leaves room: only the commonest shapes
+// count, a shape has no memory, scores are coarse, and ties go by a fixed order.
 type fragmentation struct {
 	groups []shareGroup
 	// sizes has, for each group, what its share takes of such a card.
 	sizes byKind[[]int64]
 }
 
-// shareGroup is the shapes that ask the same of cards, and differ in CPU and memory.
+// shareGroup is the shapes that ask the same of cards, and differ in CPU.
 type shareGroup struct {
 	share  Share
 	models Models
@@ -19,18 +29,48 @@ type shareGroup struct {
 // never is the size of a share on a card that it may not use.
 const never = WholeCard + 1
 
-func newFragmentation(m mix, fleet []*class) *fragmentation {
-	var pods float64
+// typicalPart is how much of the workload its typical shapes make up.
+const typicalPart = 0.95
+
+// typical returns the commonest shapes, told apart without regard to memory, and their pods.
+func (m mix) typical() (shapes mix, pods float64) {
+	positions := map[string]int{}
+	var all float64
 	for _, s := range m {
-		pods += s.count
+		s.MemoryBytes = 0
+		all += s.count
+		key := s.key()
+		if at, ok := positions[key]; ok {
+			shapes[at].count += s.count
+		} else {
+			positions[key], shapes = len(shapes), append(shapes, s)
+		}
 	}
+	slices.SortStableFunc(shapes, func(a, b shape) int { return cmp.Compare(b.count, a.count) })
+	for i, s := range shapes {
+		if pods += s.count; pods >= typicalPart*all {
+			return shapes[:i+1], pods
+		}
+	}
+	return nil, 0
+}
+
+func (s shape) key() string {
+	return (&Demand{Resources: s.Resources, Containers: []Container{{Share: s.share}}, Models: s.models}).Key()
+}
+
+// fgdScore maps a rise in fragmentation to a scheduler's score, from 0 to 100.
+func fgdScore(added float64) int64 { return int64(100 / (1 + math.Exp(added-costResolution))) }
+
+func newFragmentation(m mix, fleet []*class) *fragmentation {
+	m, pods := m.typical()
 	f := &fragmentation{}
 	positions := map[string]int{}
 	for _, s := range m {
 		if s.share.Cards == 0 {
 			continue // it can use no GPU anywhere
 		}
-		key := (&Demand{Containers: []Container{{Share: s.share}}, Models: s.models}).Key()
+		key := shape{share: s.share, models: s.models}.key()
 		at, ok := positions[key]
 		if !ok {
 			at, positions[key] = len(f.groups), len(f.groups)
@@ -81,7 +121,7 @@ func (f *fragmentation) Cost(n *Node) float64 {
 
 func (g *shareGroup) partFitting(free Resources) (part float64) {
 	for i := range g.shapes {
-		if s := &g.shapes[i]; !lacks(s.MilliCPU, free.MilliCPU) && !lacks(s.MemoryBytes, free.MemoryBytes) {
+		if s := &g.shapes[i]; !lacks(s.MilliCPU, free.MilliCPU) {
 			part += s.count
 		}
 	}

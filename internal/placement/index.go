@@ -2,8 +2,9 @@ package placement
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/binary"
 	"iter"
-	"math"
 	"slices"
 	"strconv"
 
@@ -65,7 +66,7 @@ type class struct {
 	members []string // sorted
 
 	pricedBy       *lesson
-	cost, leftover float64
+	cost, tieBreak float64
 }
 
 func (c *class) dead() bool { return len(c.members) == 0 }
@@ -93,6 +94,9 @@ func (x *Index) SetNode(n Node) {
 	state := Node{Allocatable: n.Allocatable, Free: n.Free, Cards: slices.Clone(n.Cards)}
 	slices.SortFunc(state.Cards, func(a, b Card) int { return fullerCard(&a, &b) })
 	key := state.key()
+	if x.policy.firstFit() {
+		key += n.Name // each node has its own place in the order
+	}
 
 	old, known := x.nodes[n.Name]
 	x.account(&n, +1)
@@ -142,8 +146,8 @@ func (x *Index) Candidates(d *Demand) iter.Seq[string] {
 				continue
 			}
 			if x.search.run(&c.state, d, x.learned.model) {
-				x.learned.price(c)
-				r.add(c, int64(math.Round((x.search.bestCost-c.cost)/costResolution)))
+				x.price(c)
+				r.push(entry{x.policy.grade(x.search.bestCost - c.cost), c.tieBreak, c})
 			}
 		}
 		r.ranked = x.births
@@ -204,10 +208,17 @@ func (x *Index) learn() {
 	x.rankings.Clear()
 }
 
-func (l *lesson) price(c *class) {
-	if c.pricedBy != l {
-		c.pricedBy, c.cost = l, l.model.Cost(&c.state)
-		c.leftover = float64(c.state.Free.MilliCPU)/float64(l.mostCPU) + float64(c.state.freeGPU())/float64(l.mostGPU)
+func (x *Index) price(c *class) {
+	l := x.learned
+	if c.pricedBy == l {
+		return
+	}
+	c.pricedBy, c.cost = l, l.model.Cost(&c.state)
+	if x.policy.firstFit() {
+		order := sha256.Sum256([]byte(c.members[0]))
+		c.tieBreak = float64(binary.BigEndian.Uint32(order[:]))
+	} else {
+		c.tieBreak = float64(c.state.Free.MilliCPU)/float64(l.mostCPU) + float64(c.state.freeGPU())/float64(l.mostGPU)
 	}
 }
 

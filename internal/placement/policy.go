@@ -2,6 +2,7 @@ package placement
 
 import (
 	"fmt"
+	"math"
 	"slices"
 )
 
@@ -50,6 +51,18 @@ func (p Policy) learn(m mix, fleet []*class) CostModel {
 		return newWaste(m, fleet)
 	}
 }
+
+// grade turns a rise in cost into what nodes are compared by. Lower is better.
+func (p Policy) grade(added float64) int64 {
+	if p == FGD {
+		return -fgdScore(added)
+	}
+	return int64(math.Round(added / costResolution))
+}
+
+// firstFit reports whether nodes of equal grade are taken in a fixed, arbitrary
+// order, rather than the fullest first.
+func (p Policy) firstFit() bool { return p == FGD }
 
 // indifferent prices all states alike. That leaves the tie-breaks, the fuller
 // node and the fuller card, to decide, which is best fit.

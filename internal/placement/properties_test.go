@@ -2,6 +2,7 @@ package placement
 
 import (
 	"fmt"
+	"math"
 	"math/bits"
 	"slices"
 	"testing"
@@ -180,7 +181,8 @@ func compareWithScan(t *rapid.T, index *Index, nodes map[string]Node, demand *De
 	// With several containers only some fits are priced, and which depends on the order of the cards.
 	for i := 1; i < len(got) && len(demand.Containers) <= 1; i++ {
 		before, after := nodes[got[i-1]], nodes[got[i]]
-		if a, b := AddedCost(&before, demand, index.Model()), AddedCost(&after, demand, index.Model()); !(a <= b+10*costResolution) {
+		a, b := AddedCost(&before, demand, index.Model()), AddedCost(&after, demand, index.Model())
+		if math.IsNaN(a+b) || index.policy.grade(a) > index.policy.grade(b+costResolution) {
 			t.Fatalf("%s (%g) is ranked before %s (%g)", before.Name, a, after.Name, b)
 		}
 	}

@@ -17,12 +17,10 @@ type ranking struct {
 }
 
 type entry struct {
-	added    int64 // the rise in cost, in units of costResolution
-	leftover float64
+	grade    int64
+	tieBreak float64
 	class    *class
 }
-
-func (r *ranking) add(c *class, added int64) { r.push(entry{added, c.leftover, c}) }
 
 func (r *ranking) push(e entry) {
 	r.entries = append(r.entries, e)
@@ -82,8 +80,8 @@ func (e *entries) Pop() any {
 
 func (e *entries) Less(i, j int) bool {
 	a, b := &(*e)[i], &(*e)[j]
-	if a.added != b.added {
-		return a.added < b.added
+	if a.grade != b.grade {
+		return a.grade < b.grade
 	}
-	return cmp.Or(cmp.Compare(a.leftover, b.leftover), cmp.Compare(a.class.serial, b.class.serial)) < 0
+	return cmp.Or(cmp.Compare(a.tieBreak, b.tieBreak), cmp.Compare(a.class.serial, b.class.serial)) < 0
 }
