@@ -14,10 +14,10 @@ import (
 
 // What NVIDIA's device plugin and GPU feature discovery put on a node.
 const (
-	nvidiaResource corev1.ResourceName = "nvidia.com/gpu"
-	nvidiaCount                        = "nvidia.com/gpu.count"
-	nvidiaProduct                      = "nvidia.com/gpu.product"
-	nvidiaMemory                       = "nvidia.com/gpu.memory"
+	nvidiaResource = "nvidia.com/gpu"
+	nvidiaCount    = "nvidia.com/gpu.count"
+	nvidiaProduct  = "nvidia.com/gpu.product"
+	nvidiaMemory   = "nvidia.com/gpu.memory"
 )
 
 // exportedNode is a Node as kubectl printed it.

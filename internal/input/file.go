@@ -54,7 +54,7 @@ type Error struct {
 	Cause string
 }
 
-func (e *Error) Error() string { return e.Position.String() + ": " + e.Cause }
+func (e *Error) Error() string { return e.String() + ": " + e.Cause }
 
 // Notes collects what a reader did that the user may not expect, keyed by its wording.
 type Notes map[string]note

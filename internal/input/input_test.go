@@ -298,7 +298,7 @@ func TestBadNodes(t *testing.T) {
 		{group + "  count: two\n", "3: nodeGroups.0.count has the wrong type"},
 		{group + "  memory: 256\n", "3: memory is 256; give each node's memory with its unit"},
 		{group + "  gpus:\n    count: 2\n    model: T4\n", "3: gpus.memory is 0"},
-		{group + "  gpus:\n    count: 2\n    modle: T4\n", "5: unknown field nodeGroups.0.gpus.modle"},
+		{group + "  gpus:\n    count: 2\n    type: T4\n", "5: unknown field nodeGroups.0.gpus.type"},
 		{group + "  hourlyPrice: -1\n", "3: hourlyPrice cannot be negative"},
 		{group + "  taints: [{key: a}]\n", "3: taints.0 needs a key, and an effect"},
 		{"apiVersion: v1\nkind: Pod\n", "2: a Pod does not describe nodes"},

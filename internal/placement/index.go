@@ -60,16 +60,27 @@ type member struct {
 
 // class is the nodes that are in one state. It dies with its last member.
 type class struct {
-	key     string
-	serial  int
-	state   Node     // nameless, its cards fullest first
-	members []string // sorted
+	key      string
+	serial   int
+	state    Node     // nameless, its cards fullest first
+	members  []string // sorted
+	mostFree Load     // on any one card
 
 	pricedBy       *lesson
 	cost, tieBreak float64
 }
 
 func (c *class) dead() bool { return len(c.members) == 0 }
+
+// mayFit rules out most classes of a busy cluster without a look at their cards.
+func (c *class) mayFit(d *Demand) bool {
+	for _, container := range d.Containers {
+		if share := container.Share; share.MemoryMiB > c.mostFree.MemoryMiB || share.MemoryMiB == 0 && share.On(0).Percent > c.mostFree.Percent {
+			return false
+		}
+	}
+	return !lacks(d.MilliCPU, c.state.Free.MilliCPU) && !lacks(d.MemoryBytes, c.state.Free.MemoryBytes)
+}
 
 // NewIndex returns an index of no nodes.
 func NewIndex(policy Policy) *Index {
@@ -140,47 +151,31 @@ func (x *Index) Nodes() []Node {
 // The index must not be changed or queried until the walk has ended.
 func (x *Index) Candidates(d *Demand) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		r := x.rankingFor(d)
-		for _, c := range x.bornSince(r.ranked) {
-			if c.dead() || lacks(d.MilliCPU, c.state.Free.MilliCPU) || lacks(d.MemoryBytes, c.state.Free.MemoryBytes) {
-				continue
-			}
-			if x.search.run(&c.state, d, x.learned.model) {
+		r := &x.rankingsOf(d).fits
+		for c := range x.unseenBy(r) {
+			if c.mayFit(d) && x.search.run(&c.state, d, x.learned.model) {
 				x.price(c)
 				r.push(entry{x.policy.grade(x.search.bestCost - c.cost), c.tieBreak, c})
 			}
 		}
-		r.ranked = x.births
-		r.prune(len(x.classes))
 		r.walk(yield)
 	}
 }
 
-// Nearest returns the refusal of a node that comes closest to fitting a pod
-// that has no candidates. It is nil if there are no nodes.
+// Nearest returns the refusal of a node that comes closest to fitting the pod,
+// or nil if no node refuses it.
 func (x *Index) Nearest(d *Demand) *Refusal {
-	r := x.rankingFor(d)
-	if r.nearest != nil && r.nearest.dead() {
-		r.nearest, r.refused = nil, 0
+	r := &x.rankingsOf(d).misses
+	for c := range x.unseenBy(r) {
+		if refusal := Check(&c.state, d); refusal != nil {
+			r.push(entry{-int64(refusal.stage()), -refusal.covered(), c})
+		}
 	}
-	refusalOf := func(c *class) *Refusal {
-		node := x.nodes[c.members[0]].node
+	for name := range r.walk {
+		node := x.nodes[name].node
 		return Check(&node, d)
 	}
-	var nearest *Refusal
-	if r.nearest != nil {
-		nearest = refusalOf(r.nearest)
-	}
-	for _, c := range x.bornSince(r.refused) {
-		if c.dead() {
-			continue
-		}
-		if refusal := refusalOf(c); refusal != nil && refusal.Nearer(nearest) {
-			nearest, r.nearest = refusal, c
-		}
-	}
-	r.refused = x.births
-	return nearest
+	return nil
 }
 
 // Model returns the cost model that candidates are now ranked by.
@@ -222,20 +217,32 @@ func (x *Index) price(c *class) {
 	}
 }
 
-func (x *Index) rankingFor(d *Demand) *ranking {
+// shapeRankings is what an Index remembers for one shape of pod.
+type shapeRankings struct{ fits, misses ranking }
+
+func (x *Index) rankingsOf(d *Demand) *shapeRankings {
 	x.Model()
 	key := d.Key()
 	if r, ok := x.rankings.Get(key); ok {
-		return r.(*ranking)
+		return r.(*shapeRankings)
 	}
-	r := &ranking{}
+	r := &shapeRankings{}
 	x.rankings.Add(key, r)
 	return r
 }
 
-func (x *Index) bornSince(serial int) []*class {
-	at, _ := slices.BinarySearchFunc(x.born, serial, func(c *class, serial int) int { return cmp.Compare(c.serial, serial) })
-	return x.born[at:]
+// unseenBy yields the living classes that were born since it was last called for r.
+func (x *Index) unseenBy(r *ranking) iter.Seq[*class] {
+	from, _ := slices.BinarySearchFunc(x.born, r.seen, func(c *class, serial int) int { return cmp.Compare(c.serial, serial) })
+	r.seen = x.births
+	r.prune(len(x.classes))
+	return func(yield func(*class) bool) {
+		for _, c := range x.born[from:] {
+			if !c.dead() && !yield(c) {
+				return
+			}
+		}
+	}
 }
 
 func (x *Index) newClass(key string, state Node) *class {
@@ -243,6 +250,9 @@ func (x *Index) newClass(key string, state Node) *class {
 		x.born = slices.DeleteFunc(x.born, (*class).dead)
 	}
 	c := &class{key: key, serial: x.births, state: state}
+	for i := range state.Cards {
+		c.mostFree = c.mostFree.max(state.Cards[i].Free())
+	}
 	x.births++
 	x.born = append(x.born, c)
 	x.classes[key] = c

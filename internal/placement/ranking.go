@@ -1,19 +1,15 @@
 package placement
 
 import (
-	"cmp"
 	"container/heap"
 	"slices"
 )
 
-// ranking is the classes that one shape of pod fits, as a heap with the best
-// on top. Classes that have died are dropped when they surface.
+// ranking is classes as a heap, with the lowest grade on top. Those that have
+// died are dropped when they surface.
 type ranking struct {
 	entries entries
-	ranked  int // classes with a lower serial have been considered
-
-	nearest *class // the class that refused most narrowly
-	refused int    // as ranked, for nearest
+	seen    int // classes with a lower serial have been considered
 }
 
 type entry struct {
@@ -83,5 +79,8 @@ func (e *entries) Less(i, j int) bool {
 	if a.grade != b.grade {
 		return a.grade < b.grade
 	}
-	return cmp.Or(cmp.Compare(a.tieBreak, b.tieBreak), cmp.Compare(a.class.serial, b.class.serial)) < 0
+	if a.tieBreak != b.tieBreak {
+		return a.tieBreak < b.tieBreak
+	}
+	return a.class.serial < b.class.serial
 }

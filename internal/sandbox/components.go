@@ -1,6 +1,9 @@
 package sandbox
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Component names one process of a sandbox.
 type Component string
@@ -36,7 +39,8 @@ func (s *Sandbox) flagsOf(component Component) []string {
 	var flags []string
 	switch component {
 	case APIServer:
-		flags = append(serving,
+		flags = append(flags, serving...)
+		flags = append(flags,
 			"--etcd-servers="+urls[Etcd],
 			"--etcd-cafile="+d.cert("etcd-ca"),
 			"--etcd-certfile="+d.cert("etcd"),
@@ -73,7 +77,7 @@ func (s *Sandbox) flagsOf(component Component) []string {
 			"--flex-volume-plugin-dir="+d.path("volume-plugins"),
 		)
 	case Scheduler:
-		flags = append(serving, clientLimits...)
+		flags = slices.Concat(serving, clientLimits)
 		flags = append(flags,
 			"--kubeconfig="+kubeconfig,
 			"--authentication-kubeconfig="+kubeconfig,

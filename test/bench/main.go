@@ -83,17 +83,17 @@ func (b *bench) expect(met bool, target string, args ...any) {
 func (b *bench) build(ctx context.Context, pkg string) (string, error) {
 	fmt.Fprintln(os.Stderr, "Building", pkg)
 	binary := filepath.Join(b.scratch, path.Base(pkg))
-	_, err := output(exec.CommandContext(ctx, "go", "build", "-o", binary, pkg))
+	err := execute(exec.CommandContext(ctx, "go", "build", "-o", binary, pkg))
 	return binary, err
 }
 
-// output runs a command, and puts what it complained of into the error.
-func output(cmd *exec.Cmd) ([]byte, error) {
-	out, err := cmd.Output()
+// execute runs a command, and puts what it complained of into the error.
+func execute(cmd *exec.Cmd) error {
+	_, err := cmd.Output() // unlike Run, it keeps standard error
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		err = fmt.Errorf("%s: %w\n%s", cmd, err, exit.Stderr)
 	}
-	return out, err
+	return err
 }
 
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }

@@ -28,7 +28,7 @@ func (b *bench) simulate(ctx context.Context, nodes, pods table, policy string) 
 	}
 	cmd := exec.CommandContext(ctx, b.stowage, "simulate", "--nodes", files[0], "--pods", files[1], "--policy", policy, "--placements", files[2])
 	began := time.Now()
-	if _, err := output(cmd); err != nil {
+	if err := execute(cmd); err != nil {
 		return s, err
 	}
 	s.seconds = time.Since(began).Seconds()

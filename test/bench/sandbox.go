@@ -33,7 +33,7 @@ func (b *bench) withSandbox(ctx context.Context, flags []string, use func(kubern
 		err = errors.Join(err, stopErr)
 	}()
 	began := time.Now()
-	if _, err := output(exec.CommandContext(ctx, b.stowage, append([]string{"up", "--detach", "--dir", dir}, flags...)...)); err != nil {
+	if err := execute(exec.CommandContext(ctx, b.stowage, append([]string{"up", "--detach", "--dir", dir}, flags...)...)); err != nil {
 		return err
 	}
 	took := time.Since(began)

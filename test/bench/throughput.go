@@ -150,7 +150,7 @@ func awaitBound(ctx context.Context, bound watch.Interface) error {
 // runScheduler gives both schedulers the same identity and flags.
 func runScheduler(binary string, args ...string) func(context.Context, sandbox.Dir, kubernetes.Interface, *backlog) error {
 	return func(ctx context.Context, dir sandbox.Dir, _ kubernetes.Interface, _ *backlog) error {
-		_, err := output(exec.CommandContext(ctx, binary, append(slices.Clip(args),
+		err := execute(exec.CommandContext(ctx, binary, append(slices.Clip(args),
 			"--kubeconfig="+dir.KubeconfigOf(sandbox.Scheduler), "--kube-api-qps=5000", "--kube-api-burst=5000",
 			"--leader-elect=false", "--secure-port=0")...))
 		if ctx.Err() != nil {
