@@ -301,6 +301,7 @@ func TestBadNodes(t *testing.T) {
 		{group + "  gpus:\n    count: 2\n    type: T4\n", "5: unknown field nodeGroups.0.gpus.type"},
 		{group + "  hourlyPrice: -1\n", "3: hourlyPrice cannot be negative"},
 		{group + "  taints: [{key: a}]\n", "3: taints.0 needs a key, and an effect"},
+		{"apiVersion: v1\nitems: []\n", "1: the object has an apiVersion but no kind"},
 		{"apiVersion: v1\nkind: Pod\n", "2: a Pod does not describe nodes"},
 		{strings.Replace(exportedNodes, `"15360"`, `"lots"`, 1), `9: nvidia.com/gpu.memory is "lots"`},
 		{strings.Replace(exportedNodes, "81920", "-1", 1), "18: memoryMiB is -1"},

@@ -58,6 +58,9 @@ func (r *nodeReader) addGroups(d document) error {
 		at := func(field string) Position {
 			return d.at(append([]string{"nodeGroups", strconv.Itoa(i)}, strings.Split(field, ".")...)...)
 		}
+		if group.Memory == nil || group.CPU.CoresPerSocket == nil {
+			r.notes.add(at("name"), "a group leaves out memory or cpu.coresPerSocket, which default to 64Gi and 16")
+		}
 		group.setDefaults()
 		if field, problem := group.check(); problem != "" {
 			return at(field).errorf("%s %s", field, problem)

@@ -67,6 +67,9 @@ type nodeReader struct {
 func (r *nodeReader) addDocument(d document) error {
 	switch d.kind {
 	case "":
+		if d.apiVersion != "" {
+			return d.at().errorf("the object has an apiVersion but no kind")
+		}
 		return r.addGroups(d)
 	case "Node":
 		node, err := decode[corev1.Node](d)
