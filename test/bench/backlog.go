@@ -20,14 +20,11 @@ import (
 // nodeLevelShare is how shares look to the stock scheduler: one sum for each node.
 const nodeLevelShare corev1.ResourceName = "example.com/gpu-milli"
 
-// multiCard is a priority class that only moves its pods to the head of the queue.
-// The stock scheduler spreads pods, and would leave no node for these if they came late.
-const multiCard = "multi-card"
-
 // backlog is the cluster that a scheduler finds when it starts.
 type backlog struct {
 	machines []input.Machine
 	pods     []*corev1.Pod
+	classes  []*schedulingv1.PriorityClass
 	owners   map[*corev1.Pod]*appsv1.ReplicaSet
 }
 
@@ -40,11 +37,7 @@ func (b *bench) newBacklog(trace table, shares bool) (load *backlog, err error) 
 	if load.pods, err = b.podsOf(trace); err != nil {
 		return nil, err
 	}
-	for i, pod := range load.pods {
-		if trace.number(trace.rows[i], "num_gpu") > 1 {
-			pod.Spec.PriorityClassName, pod.Spec.Priority, pod.Spec.PreemptionPolicy = multiCard, nil, nil
-		}
-	}
+	load.queueLargeFirst(trace)
 	if !shares {
 		load.useNodeLevelShares(trace)
 	}
@@ -66,6 +59,21 @@ func (b *bench) newBacklog(trace table, shares bool) (load *backlog, err error) 
 		load.owners[pod] = sets[shape]
 	}
 	return load, nil
+}
+
+// queueLargeFirst moves the multi-card pods to the head of the queue, the largest
+// first, by priorities that never preempt. The stock scheduler spreads pods, and
+// would leave no node for these if they came late.
+func (l *backlog) queueLargeFirst(trace table) {
+	for i, pod := range l.pods {
+		if trace.number(trace.rows[i], "num_gpu") > 1 {
+			l.classes = append(l.classes, &schedulingv1.PriorityClass{
+				ObjectMeta: metav1.ObjectMeta{Name: pod.Name},
+				Value:      int32(trace.number(trace.rows[i], "cpu_milli")), PreemptionPolicy: new(corev1.PreemptNever),
+			})
+			pod.Spec.PriorityClassName = pod.Name
+		}
+	}
 }
 
 func (l *backlog) useNodeLevelShares(trace table) {
@@ -97,9 +105,10 @@ func (l *backlog) create(ctx context.Context, dir sandbox.Dir) error {
 	if err := c.Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "default"}}); err != nil {
 		return err
 	}
-	first := &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: multiCard}, Value: 1, PreemptionPolicy: new(corev1.PreemptNever)}
-	if err := c.Create(ctx, first); err != nil {
-		return err
+	for _, class := range l.classes {
+		if err := c.Create(ctx, class); err != nil {
+			return err
+		}
 	}
 	for pod, set := range l.owners {
 		if set.UID == "" {
