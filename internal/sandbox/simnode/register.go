@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	kubeletapis "k8s.io/kubelet/pkg/apis"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"stowage.dev/stowage/api/v1alpha1"
@@ -91,6 +92,12 @@ func (p progress) complete(ctx context.Context, c client.Client, machine input.M
 func readyNode(from *corev1.Node, kubeletVersion string) *corev1.Node {
 	node := from.DeepCopy()
 	metav1.SetMetaDataLabel(&node.ObjectMeta, v1alpha1.LabelSandboxNode, "true")
+	// A kubelet sets these too. Left out, the controller manager patches them into every node.
+	for stable, beta := range map[string]string{corev1.LabelOSStable: kubeletapis.LabelOS, corev1.LabelArchStable: kubeletapis.LabelArch} {
+		if value, ok := node.Labels[stable]; ok {
+			node.Labels[beta] = value
+		}
+	}
 	node.Status.NodeInfo = corev1.NodeSystemInfo{
 		KubeletVersion: kubeletVersion, OSImage: "simulated", ContainerRuntimeVersion: "simulated://",
 		OperatingSystem: node.Labels[corev1.LabelOSStable], Architecture: node.Labels[corev1.LabelArchStable],

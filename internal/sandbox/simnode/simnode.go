@@ -76,8 +76,8 @@ func Run(ctx context.Context, client kubernetes.Interface) error {
 		FilterFunc: func(obj any) bool { node, ok := obj.(*corev1.Node); return !ok || isSimulated(node) },
 		Handler: cache.ResourceEventHandlerFuncs{
 			AddFunc: func(obj any) {
-				k.count.Add(1)
-				heartbeats.Add(obj.(*corev1.Node).Name)
+				// Staggered, so that the leases of a large cluster do not slow its start.
+				heartbeats.AddAfter(obj.(*corev1.Node).Name, min(time.Duration(k.count.Add(1))*intervalPerNode, longestInterval))
 				podSyncs.Add(obj.(*corev1.Node).Name)
 			},
 			DeleteFunc: func(any) { k.count.Add(-1) },
