@@ -40,6 +40,11 @@ func TestWherePoliciesPutAPod(t *testing.T) {
 			workload: append(times(10, asks(Share{Cards: 1}).of("A100")), times(10, asks(Share{Cards: 1}))...),
 			pod:      asks(Share{Cards: 1}), stowage: "common", bestFit: "rare",
 		},
+		"leave an empty node alone where it makes next to no difference": {
+			nodes:    []Node{t4s("empty", 0, 0), withCPU(t4s("used", 100, 0), 12_000)},
+			workload: times(3, asks(percent(30))),
+			pod:      asks(percent(30)), stowage: "used", bestFit: "used",
+		},
 		"keep a whole node for multi-card pods": {
 			nodes:    []Node{withCPU(t4s("whole", 0, 0, 0, 0), 16_000), t4s("broken", 100, 0, 0, 0)},
 			workload: times(10, asks(Share{Cards: 4})),

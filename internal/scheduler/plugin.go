@@ -183,7 +183,8 @@ func (*plugin) NormalizeScore(_ context.Context, _ fwk.CycleState, _ *corev1.Pod
 	}
 	cheapest := slices.MinFunc(scores, func(a, b fwk.NodeScore) int { return cmp.Compare(a.Score, b.Score) }).Score
 	for i := range scores {
-		scores[i].Score = fwk.MaxScore * halvingCost / (halvingCost + scores[i].Score - cheapest)
+		dearer := scores[i].Score - cheapest
+		scores[i].Score = fwk.MaxScore - fwk.MaxScore*dearer/(halvingCost+dearer)
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bufio"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -90,6 +92,23 @@ func TestTheLifeOfASandbox(t *testing.T) {
 	if entries, _ := os.ReadDir(home); len(entries) > 0 {
 		t.Errorf("the sandbox wrote to the user's home or kubeconfig: %v", entries)
 	}
+}
+
+func TestUpInTheForegroundStopsOnCtrlC(t *testing.T) {
+	t.Parallel()
+	dir := sandbox.Dir(t.TempDir())
+	cmd := exec.CommandContext(t.Context(), os.Args[0], "up", "--dir", string(dir), "--nodes", "../../examples/nodes.yaml")
+	stdout, err := cmd.StdoutPipe()
+	must(t, errors.Join(err, cmd.Start()))
+	greeting, err := bufio.NewReader(stdout).ReadString('\n')
+	must(t, err)
+	wantText(t, greeting, "with 3 nodes and 6 cards")
+	state, err := dir.State()
+	must(t, err)
+
+	must(t, cmd.Process.Signal(os.Interrupt))
+	must(t, cmd.Wait())
+	must(t, allEnded(state.PIDs))
 }
 
 func allEnded(pids map[sandbox.Component]int) error {
