@@ -52,17 +52,12 @@ func (p Policy) learn(m mix, fleet []*class) CostModel {
 	}
 }
 
-// costStep is the fineness, in cards, with which nodes are compared. On a
-// cluster with room to spare, costs differ by far less, and would scatter pods
-// over empty nodes that the tie-break keeps whole.
-const costStep = 0.005
-
 // grade turns a rise in cost into what nodes are compared by. Lower is better.
 func (p Policy) grade(added float64) int64 {
 	if p == FGD {
 		return -fgdScore(added)
 	}
-	return int64(math.Round(added / costStep))
+	return int64(math.Round(added / costResolution))
 }
 
 // firstFit reports whether nodes of equal grade are taken in a fixed, arbitrary

@@ -15,6 +15,8 @@ func TestWherePoliciesPutAPod(t *testing.T) {
 		}
 		return n
 	}
+	light := asks(percent(30))
+	light.MemoryBytes = gi
 	for name, c := range map[string]struct {
 		nodes            []Node
 		workload         []*Demand
@@ -41,9 +43,9 @@ func TestWherePoliciesPutAPod(t *testing.T) {
 			pod:      asks(Share{Cards: 1}), stowage: "common", bestFit: "rare",
 		},
 		"leave an empty node alone where it makes next to no difference": {
-			nodes:    []Node{t4s("empty", 0, 0), withCPU(t4s("used", 100, 0), 12_000)},
-			workload: times(3, asks(percent(30))),
-			pod:      asks(percent(30)), stowage: "used", bestFit: "used",
+			nodes:    []Node{t4s("empty", 0, 0), t4s("used", 100, 0)},
+			workload: times(3, light),
+			pod:      light, stowage: "used", bestFit: "used",
 		},
 		"keep a whole node for multi-card pods": {
 			nodes:    []Node{withCPU(t4s("whole", 0, 0, 0, 0), 16_000), t4s("broken", 100, 0, 0, 0)},

@@ -19,10 +19,12 @@ const (
 	reachWeight = 0.12
 	// maxScarcity keeps a shape whose room is nearly gone from deciding alone.
 	maxScarcity = 10
+	// wholenessWorth is just enough to outweigh the other terms where there is room to spare.
+	wholenessWorth = 0.02
 )
 
 // waste is the stowage policy's cost model: the GPU that a node will probably
-// end up wasting if pods keep coming in the mix seen so far. It has three terms.
+// end up wasting if pods keep coming in the mix seen so far. It has four terms.
 //
 //   - Remainders: the expected waste of each part-used card; see finalWaste.
 //   - Starvation: the usable GPU, times a risk that grows as the node's CPU or
@@ -31,6 +33,8 @@ const (
 //     take on the node, priced by the shape's demand and by how scarce such room
 //     is in the cluster. It keeps whole nodes for multi-card pods, and rare
 //     models for the pods that are restricted to them.
+//   - Wholeness, a small credit for a node whose cards are all untouched: the
+//     first multi-card pod comes unannounced.
 type waste struct {
 	shapes   mix // those that want cards
 	perCard  appetite
@@ -246,6 +250,9 @@ func (w *waste) Cost(n *Node) (cost float64) {
 	for i := range stocks {
 		s := &stocks[i]
 		cost += s.wasted
+		if s.whole > 1 && s.whole == len(n.Cards) {
+			cost -= wholenessWorth
+		}
 		if s.usable < costResolution {
 			continue
 		}

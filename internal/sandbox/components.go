@@ -70,11 +70,11 @@ func (s *Sandbox) flagsOf(component Component) []string {
 			"--use-service-account-credentials",
 			"--service-account-private-key-file="+d.key("service-accounts"),
 			"--root-ca-file="+d.cert("ca"),
-			// The ttl controller writes to every node, for the sake of a kubelet that is not there.
-			"--controllers=*,-ttl-controller",
-			"--node-monitor-grace-period="+nodeGracePeriod.String(),
-			// Otherwise it creates a folder under /usr/libexec.
+			// These serve kubelets, which are not there. The first would write to every
+			// node, and the others keep recreating the plugin folder, by default under /usr/libexec.
+			"--controllers=*,-ttl-controller,-persistentvolume-attach-detach-controller,-selinux-warning-controller",
 			"--flex-volume-plugin-dir="+d.path("volume-plugins"),
+			"--node-monitor-grace-period="+nodeGracePeriod.String(),
 		)
 	case Scheduler:
 		flags = slices.Concat(serving, clientLimits)

@@ -83,10 +83,10 @@ func TestTheLifeOfASandbox(t *testing.T) {
 	delete(state.PIDs, sandbox.Supervisor) // it is in the act of exiting
 	must(t, allEnded(state.PIDs))
 
-	t.Log("A sandbox whose folder is removed stops.")
+	t.Log("A sandbox that loses its folder stops.")
 	mustStowage(t, up...)
 	state, err = dir.State()
-	must(t, errors.Join(err, os.RemoveAll(string(dir))))
+	must(t, errors.Join(err, os.Rename(string(dir), string(dir)+" moved"))) // unlike removing, it cannot race with a write
 	eventually(t, func() error { return allEnded(state.PIDs) })
 
 	if entries, _ := os.ReadDir(home); len(entries) > 0 {
