@@ -22,7 +22,7 @@ linters:
     nolintlint:
       require-explanation: true
       require-specific: true
-    # Imports point one way: cli -> simulate, sandbox -> whatif -> scheduler -> request -> placement.
+    # Imports point one way: cli -> simulate, sandbox -> whatif, controller -> scheduler, admission -> request -> placement.
     depguard:
       rules:
         api:
@@ -45,13 +45,23 @@ linters:
             - {pkg: k8s.io/kubernetes, desc: request must stay light enough for a node to link}
         scheduler:
           list-mode: lax
-          files: ["**/internal/scheduler/**"]
+          files: ["**/internal/scheduler/**", "!**/internal/scheduler/extender/**"]
           allow:
             - stowage.dev/stowage/internal/placement
             - stowage.dev/stowage/internal/request
             - stowage.dev/stowage/internal/scheduler
           deny:
             - {pkg: stowage.dev/stowage/internal, desc: scheduler builds on request and placement alone}
+        controllers:
+          list-mode: lax
+          files: ["**/internal/admission/**", "**/internal/handover/**", "**/internal/manifests/**", "**/internal/quota/**"]
+          allow:
+            - stowage.dev/stowage/internal/kube
+            - stowage.dev/stowage/internal/manifests
+            - stowage.dev/stowage/internal/placement
+            - stowage.dev/stowage/internal/request
+          deny:
+            - {pkg: stowage.dev/stowage/internal, desc: controllers meet only through the API}
         whatif:
           list-mode: lax
           files: ["**/internal/whatif/**", "!$test"]

@@ -28,7 +28,16 @@ const (
 	// AnnotationGrant holds the pod's [Grant] as JSON. The scheduler writes it
 	// together with the pod's node.
 	AnnotationGrant = "stowage.dev/grant"
+	// AnnotationPrefixEnv begins the annotations that carry values for a
+	// container's variables. Like the grant, they are Stowage's to set.
+	AnnotationPrefixEnv = "env.stowage.dev/"
+	// AnnotationRetry is changed by the extender to make a scheduler try a waiting pod again.
+	AnnotationRetry = "stowage.dev/retry"
 )
+
+// LabelManaged set to "true" on a namespace hands Stowage the pods there that
+// ask for cards in another system's dialect.
+const LabelManaged = "stowage.dev/managed"
 
 // Node labels.
 const (
@@ -36,6 +45,8 @@ const (
 	LabelManageGPUs = "stowage.dev/manage-gpus"
 	// LabelGPUModel is the model of the node's cards.
 	LabelGPUModel = "stowage.dev/gpu-model"
+	// LabelGPUPool is the pool that a GPUQuota knows the node by.
+	LabelGPUPool = "stowage.dev/gpu-pool"
 	// LabelNodeGroup is the group of like nodes that the node belongs to.
 	LabelNodeGroup = "stowage.dev/node-group"
 	// LabelSandboxNode set to "true" marks a node that the sandbox simulates.

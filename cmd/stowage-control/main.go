@@ -6,19 +6,25 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"k8s.io/klog/v2"
 
+	"stowage.dev/stowage/internal/controller"
 	schedulercommand "stowage.dev/stowage/internal/scheduler/command"
+	"stowage.dev/stowage/internal/scheduler/extender"
+	"stowage.dev/stowage/internal/version"
 )
 
 func main() {
 	root := &cobra.Command{
 		Use:           "stowage-control",
 		Short:         "The parts of Stowage that run in a cluster",
+		Version:       version.String(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(schedulercommand.New())
+	root.AddCommand(schedulercommand.New(), controller.New(), extender.New())
+	pflag.CommandLine = new(pflag.FlagSet) // or cobra would give every command Kubernetes' global flags
 	// An error that comes before the command starts is one of usage.
 	started := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }

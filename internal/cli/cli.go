@@ -13,11 +13,13 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"stowage.dev/stowage/internal/input"
 	"stowage.dev/stowage/internal/sandbox"
+	"stowage.dev/stowage/internal/version"
 )
 
 // Exit codes.
@@ -33,6 +35,7 @@ func Main() int {
 	if len(args) > 0 && args[0] == sandbox.ChildCommand {
 		return sandbox.RunChild(args[1:])
 	}
+	pflag.CommandLine = new(pflag.FlagSet) // or cobra would give every command Kubernetes' global flags
 	// What the libraries log is also returned as an error, or is of no use to a person.
 	klog.SetLogger(logr.Discard())
 	ctrllog.SetLogger(logr.Discard())
@@ -52,10 +55,11 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root := &cobra.Command{
 		Use:           "stowage",
 		Short:         "GPU shares for Kubernetes, packed by one placement engine",
+		Version:       version.String(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(newUp(), newDown(), newSimulate(), newTop(), newWhy())
+	root.AddCommand(newUp(), newDown(), newSimulate(), newTop(), newWhy(), newImport())
 	root.SetArgs(args)
 	root.SetIn(stdin)
 	root.SetOut(stdout)

@@ -14,6 +14,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 )
 
@@ -65,6 +67,25 @@ func (f format) print(w io.Writer, result any, asText func(io.Writer)) error {
 		_, err = w.Write(data)
 	}
 	return err
+}
+
+// printManifests writes objects for kubectl to apply: as a List in JSON, and otherwise as YAML documents.
+func (f format) printManifests(w io.Writer, manifests []*unstructured.Unstructured) error {
+	if f == formatJSON {
+		return f.print(w, struct {
+			metav1.TypeMeta
+			Items []*unstructured.Unstructured `json:"items"`
+		}{metav1.TypeMeta{APIVersion: "v1", Kind: "List"}, manifests}, nil)
+	}
+	for i, manifest := range manifests {
+		if i > 0 {
+			fmt.Fprintln(w, "---")
+		}
+		if err := formatYAML.print(w, manifest, nil); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // printTable aligns rows of cells, which must not hold tabs.

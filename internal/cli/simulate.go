@@ -68,7 +68,9 @@ func (o *simulateOptions) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	cluster.Context = workload.Context
+	for _, obj := range workload.Context {
+		cluster.Add(obj)
+	}
 	printNotes(cmd.ErrOrStderr(), workload.Notes)
 
 	result, err := simulate.Run(cmd.Context(), cluster, workload.Pods, policy, newProgress(cmd.ErrOrStderr(), len(workload.Pods)))

@@ -31,7 +31,7 @@ type nodeUsage struct {
 	MemoryMiB          int64       `json:"memoryMiB"`
 	RequestedMemoryMiB int64       `json:"requestedMemoryMiB"`
 	Cards              []cardUsage `json:"cards"`
-	// Problems lists the grants that cannot be read or name a card that is not there.
+	// Problems lists the pods whose cards are not known, or are not there.
 	Problems []string `json:"problems,omitempty"`
 }
 
@@ -100,7 +100,7 @@ func newUsage(s *whatif.Snapshot, namespace string, nodes []string) *usage {
 		if len(nodes) > 0 && !slices.Contains(nodes, node.Name) {
 			continue
 		}
-		state := placement.Node{Cards: request.Cards(node, inventories[node.Name])}
+		state := request.Node(node, inventories[node.Name])
 		u.Nodes = append(u.Nodes, newNodeUsage(node, &state, podsOn[node.Name], listed))
 		for _, card := range state.Cards {
 			u.Cards++
@@ -123,13 +123,12 @@ func newNodeUsage(node *corev1.Node, state *placement.Node, pods []*corev1.Pod, 
 		u.RequestedMilliCPU += requested.MilliCPU
 		requestedBytes += requested.MemoryBytes
 
-		grant, err := request.Grant(pod)
-		if err != nil {
-			u.Problems = append(u.Problems, err.Error()+"; the node's cards take no new pods until it is deleted")
+		holding := request.HoldingOf(pod)
+		if holding.MayUseAnyCard(node) {
+			u.Problems = append(u.Problems, holding.Doubt(pod)+"; the node's cards take no new pods until it is deleted")
 		}
-		footprint := grant.Footprint()
-		state.Book(footprint)
-		for _, held := range footprint {
+		state.Book(holding.Footprint)
+		for _, held := range holding.Footprint {
 			if !slices.ContainsFunc(state.Cards, func(c placement.Card) bool { return c.UUID == held.UUID }) {
 				u.Problems = append(u.Problems, "pod "+nameOf(pod).String()+" holds "+held.UUID+", which is not among the node's managed cards")
 			}

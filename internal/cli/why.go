@@ -137,20 +137,24 @@ func explain(ctx context.Context, c client.Reader, pod *corev1.Pod) (*explanatio
 // explainAlone covers the states that need no look at the cluster. It returns "" for the others.
 func explainAlone(pod *corev1.Pod) (podState, string) {
 	demand, invalid := request.Demand(pod)
+	ours := pod.Spec.SchedulerName == v1alpha1.SchedulerName
 	switch {
 	case request.Finished(pod):
 		return stateFinished, strings.TrimSpace(fmt.Sprintf("has ended (%s) and holds nothing. %s", pod.Status.Phase, pod.Status.Message))
 	case pod.Spec.NodeName != "":
 		return statePlaced, "is on " + pod.Spec.NodeName + describeGrant(pod, demand)
-	case invalid != nil:
+	case invalid != nil && (ours || request.UsesOwnNames(pod)):
 		return stateInvalid, "can never be placed: " + invalid.Error()
-	case pod.Spec.SchedulerName != v1alpha1.SchedulerName && (!demand.WantsCards() || pod.Spec.SchedulerName != corev1.DefaultSchedulerName):
+	case !ours && (!request.UsesOwnNames(pod) || pod.Spec.SchedulerName != corev1.DefaultSchedulerName):
 		message := "is waiting for " + pod.Spec.SchedulerName
 		if _, scheduled := podutil.GetPodCondition(&pod.Status, corev1.PodScheduled); scheduled != nil && scheduled.Message != "" {
 			message += ", which says: " + scheduled.Message
 		}
+		if pod.Spec.SchedulerName == corev1.DefaultSchedulerName && request.Asks(pod, request.ForeignResources()...) {
+			message += " Stowage takes such pods if they are created in a namespace labelled " + v1alpha1.LabelManaged + "=true."
+		}
 		return stateOtherScheduler, message
-	case pod.Spec.SchedulerName != v1alpha1.SchedulerName:
+	case !ours:
 		return stateOtherScheduler, "asks " + pod.Spec.SchedulerName + " for a share, which it cannot place; set spec.schedulerName to " + v1alpha1.SchedulerName
 	case len(pod.Spec.SchedulingGates) > 0:
 		var gates []string
@@ -166,6 +170,9 @@ func describeGrant(pod *corev1.Pod, demand *placement.Demand) string {
 	grant, err := request.Grant(pod)
 	if err != nil {
 		return ", but " + err.Error()
+	}
+	if held := request.HoldingOf(pod); len(held.Ungranted) > 0 {
+		return " without a grant; its cards are up to the node's device plugin"
 	}
 	if len(grant) == 0 && demand != nil && demand.WantsCards() {
 		return " without a grant, so it holds no card; " + v1alpha1.SchedulerName + " did not place it"

@@ -15,18 +15,20 @@ import (
 	coredefaults "k8s.io/kubernetes/pkg/apis/core/v1"
 	"k8s.io/kubernetes/pkg/apis/core/validation"
 
-	"stowage.dev/stowage/api/v1alpha1"
 	"stowage.dev/stowage/internal/request"
 )
 
 // checkPod refuses what the API server or the scheduler would. specPath leads to the pod's spec.
-func (w *Workload) checkPod(d document, pod *corev1.Pod, specPath ...string) error {
+func checkPod(d document, pod *corev1.Pod, specPath ...string) error {
 	path := func(more ...string) []string { return slices.Concat(specPath, more) }
 	if len(pod.Spec.Containers) == 0 {
 		return d.at(specPath...).errorf("the pod has no containers")
 	}
 	_, err := request.Demand(pod)
 	invalid, _ := errors.AsType[*request.Error](err)
+	if invalid != nil && invalid.Container == "" {
+		return d.at(slices.Concat(specPath[:len(specPath)-1], []string{"metadata", "annotations", invalid.Name})...).errorf("%v", invalid)
+	}
 
 	names := map[string]bool{}
 	for i, container := range slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers) {
@@ -39,14 +41,11 @@ func (w *Workload) checkPod(d document, pod *corev1.Pod, specPath ...string) err
 		case names[container.Name]:
 			return d.at(path(list, strconv.Itoa(i))...).errorf("two containers are named %q", container.Name)
 		case invalid != nil && invalid.Container == container.Name:
-			return d.at(append(resources, "limits", string(invalid.Resource))...).errorf("%v", invalid)
+			return d.at(append(resources, "limits", invalid.Name)...).errorf("%v", invalid)
 		}
 		names[container.Name] = true
 		if err := checkRequirements(d, &container.Resources, resources); err != nil {
 			return err
-		}
-		if _, ok := container.Resources.Limits[nvidiaResource]; ok {
-			w.Notes.add(d.at(resources...), "a pod asks for nvidia.com/gpu, which nodes with Stowage's cards do not offer; for those use "+string(v1alpha1.ResourceGPU))
 		}
 	}
 	if pod.Spec.Resources != nil {

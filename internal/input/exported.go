@@ -3,21 +3,13 @@ package input
 import (
 	"maps"
 	"strconv"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"stowage.dev/stowage/api/v1alpha1"
-)
-
-// What NVIDIA's device plugin and GPU feature discovery put on a node.
-const (
-	nvidiaResource = "nvidia.com/gpu"
-	nvidiaCount    = "nvidia.com/gpu.count"
-	nvidiaProduct  = "nvidia.com/gpu.product"
-	nvidiaMemory   = "nvidia.com/gpu.memory"
+	"stowage.dev/stowage/internal/request"
 )
 
 // exportedNode is a Node as kubectl printed it.
@@ -85,10 +77,12 @@ func (r *nodeReader) addExported(from exportedNode) error {
 	if err != nil {
 		return err
 	}
-	if len(gpus) > 0 {
-		// A node's cards belong to Stowage or to a device plugin, never both.
-		delete(status.Capacity, nvidiaResource)
-		delete(status.Allocatable, nvidiaResource)
+	// A node's cards belong to Stowage or to a device plugin, never both.
+	if managed, said := node.Labels[v1alpha1.LabelManageGPUs]; len(gpus) > 0 && (!said || managed == "true") {
+		for _, name := range request.PluginResources() {
+			delete(status.Capacity, name)
+			delete(status.Allocatable, name)
+		}
 	}
 	return r.add(from.at("metadata", "name"), node, gpus)
 }
@@ -97,25 +91,24 @@ func (r *nodeReader) cardsOf(node exportedNode) ([]v1alpha1.GPU, error) {
 	if inventory, ok := r.inventories[node.Name]; ok {
 		return inventory.Status.GPUs, nil
 	}
-	if count := node.Labels[nvidiaCount]; count == "" || count == "0" {
-		if cards := node.Status.Allocatable[nvidiaResource]; !cards.IsZero() {
-			r.notes.add(node.at(), "left a node's nvidia.com/gpu to its device plugin: it has neither a NodeInventory nor the label "+nvidiaCount)
+	if count := node.Labels[request.LabelNvidiaCount]; count == "" || count == "0" {
+		if cards := node.Status.Allocatable[request.NvidiaGPU]; !cards.IsZero() {
+			r.notes.add(node.at(), "left a node's nvidia.com/gpu to its device plugin: it has neither a NodeInventory nor the label "+request.LabelNvidiaCount)
 		}
 		return nil, nil
 	}
 	at := func(label string) Position { return node.at("metadata", "labels", label) }
-	count, err := strconv.Atoi(node.Labels[nvidiaCount])
+	count, err := strconv.Atoi(node.Labels[request.LabelNvidiaCount])
 	if err != nil || count < 0 || count > v1alpha1.MaxGPUs {
-		return nil, at(nvidiaCount).errorf("%s is %q; it must be a number from 0 to %d", nvidiaCount, node.Labels[nvidiaCount], v1alpha1.MaxGPUs)
+		return nil, at(request.LabelNvidiaCount).errorf("%s is %q; it must be a number from 0 to %d", request.LabelNvidiaCount, node.Labels[request.LabelNvidiaCount], v1alpha1.MaxGPUs)
 	}
-	memory, err := strconv.ParseInt(node.Labels[nvidiaMemory], 10, 64)
+	memory, err := strconv.ParseInt(node.Labels[request.LabelNvidiaMemory], 10, 64)
 	if err != nil || memory < 1 || memory > v1alpha1.MaxGPUMemoryMiB {
-		return nil, at(nvidiaMemory).errorf("%s is %q; it must be each card's memory in MiB", nvidiaMemory, node.Labels[nvidiaMemory])
+		return nil, at(request.LabelNvidiaMemory).errorf("%s is %q; it must be each card's memory in MiB", request.LabelNvidiaMemory, node.Labels[request.LabelNvidiaMemory])
 	}
-	// Time-slicing appends to the product's name.
-	model := modelOf(strings.TrimSuffix(node.Labels[nvidiaProduct], "-SHARED"))
+	model := request.Model(node.Labels[request.LabelNvidiaProduct])
 	if model == "" {
-		return nil, at(nvidiaProduct).errorf("node %s has cards but no %s label", node.Name, nvidiaProduct)
+		return nil, at(request.LabelNvidiaProduct).errorf("node %s has cards but no %s label", node.Name, request.LabelNvidiaProduct)
 	}
 	return cardSet{count, model, memory}.gpus(node.Name, 1), nil
 }

@@ -39,7 +39,7 @@ func pods(t *testing.T, text string, nodes ...*corev1.Node) (lines []string) {
 		}
 		line := fmt.Sprintf("%s/%s %dm %dMi", pod.Namespace, pod.Name, d.MilliCPU, d.MemoryBytes>>20)
 		for _, c := range d.Containers {
-			line += fmt.Sprint(" ", c.Share, d.Models)
+			line += fmt.Sprintf(" {%d %d %d} %v", c.Share.Cards, c.Share.Percent, c.Share.MemoryMiB, d.Models)
 		}
 		lines = append(lines, line)
 	}
@@ -136,7 +136,6 @@ func TestWhatIsSkippedOrAssumedIsSaid(t *testing.T) {
 		t.Fatalf("got %v, %v", workload, err)
 	}
 	if diff := cmp.Diff([]string{
-		"standard input:5: a pod asks for nvidia.com/gpu, which nodes with Stowage's cards do not offer; for those use stowage.dev/gpu",
 		"standard input:6: assumed that a claim's volume can be made on any node, since its StorageClass is not given",
 		"standard input:3: skipped a Job that is suspended or has finished",
 		"standard input:4: skipped a pod that has scheduling gates",
@@ -196,7 +195,7 @@ nodeGroups:
 			for _, gpu := range m.Inventory.Status.GPUs {
 				line += fmt.Sprintf(" #%d:%s:%d:%d", gpu.Index, gpu.Model, gpu.MemoryMiB, *gpu.NUMANode)
 			}
-			if _, both := size[nvidiaResource]; both {
+			if _, both := size[request.NvidiaGPU]; both {
 				t.Errorf("%s: %s keeps its device plugin's resource", name, m.Node.Name)
 			}
 			got = append(got, line)

@@ -23,6 +23,7 @@ import (
 	jobutil "k8s.io/kubernetes/pkg/controller/job/util"
 	"k8s.io/utils/ptr"
 
+	"stowage.dev/stowage/api/v1alpha1"
 	"stowage.dev/stowage/internal/request"
 )
 
@@ -54,6 +55,8 @@ func (w *Workload) addDocument(d document) error {
 		return read(w, d, w.addJob)
 	case "v1 Namespace":
 		return readContext(w, d, coredefaults.SetObjectDefaults_Namespace)
+	case "stowage.dev/v1alpha1 GPUQuota":
+		return read(w, d, w.addQuota)
 	case "v1 Service":
 		return readContext(w, d, coredefaults.SetObjectDefaults_Service)
 	case "v1 PersistentVolume":
@@ -125,12 +128,22 @@ func readContext[T any, P object[T]](w *Workload, d document, setDefaults func(P
 	})
 }
 
+func (w *Workload) addQuota(d document, quota *v1alpha1.GPUQuota) error {
+	for i, limit := range quota.Spec.Limits {
+		if limit.Model == "" || limit.Cards.Sign() < 0 {
+			return d.at("spec", "limits", strconv.Itoa(i)).errorf("a limit needs a model, or *, and a number of cards from 0 up")
+		}
+	}
+	w.Context = append(w.Context, quota)
+	return nil
+}
+
 func (w *Workload) addLonePod(d document, pod *corev1.Pod) error {
 	if request.Finished(pod) {
 		w.Notes.add(d.at(), "skipped a pod that has finished")
 		return nil
 	}
-	if err := w.checkPod(d, pod, "spec"); err != nil {
+	if err := checkPod(d, pod, "spec"); err != nil {
 		return err
 	}
 	return w.addPod(d.at(), pod)
@@ -230,5 +243,5 @@ func controllerRef(d document, owner metav1.Object) *metav1.OwnerReference {
 func (w *Workload) podFrom(d document, of metav1.Object, owner *metav1.OwnerReference, template *corev1.PodTemplateSpec) (*corev1.Pod, error) {
 	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
 	pod.Namespace, pod.OwnerReferences = of.GetNamespace(), []metav1.OwnerReference{*owner}
-	return pod, w.checkPod(d, pod, "spec", "template", "spec")
+	return pod, checkPod(d, pod, "spec", "template", "spec")
 }

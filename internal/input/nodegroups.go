@@ -14,6 +14,7 @@ import (
 
 	"stowage.dev/stowage/api/v1alpha1"
 	"stowage.dev/stowage/internal/placement"
+	"stowage.dev/stowage/internal/request"
 )
 
 // podsPerNode is above the kubelet's default of 110, which small shares of
@@ -65,7 +66,7 @@ func (r *nodeReader) addGroups(d document) error {
 		if field, problem := group.check(); problem != "" {
 			return at(field).errorf("%s %s", field, problem)
 		}
-		cards := cardSet{group.GPUs.Count, modelOf(group.GPUs.Model), group.GPUs.Memory.Value() >> 20}
+		cards := cardSet{group.GPUs.Count, request.Model(group.GPUs.Model), group.GPUs.Memory.Value() >> 20}
 		for n := range *group.Count {
 			node := group.node(n + 1)
 			if err := r.add(at("name"), node, cards.gpus(node.Name, *group.CPU.Sockets)); err != nil {
@@ -116,7 +117,7 @@ func (g *nodeGroup) check() (field, problem string) {
 		return "memory", fmt.Sprintf("is %s; give each node's memory with its unit, such as 256Gi", g.Memory)
 	case g.GPUs.Count == 0 && (g.GPUs.Model != "" || !g.GPUs.Memory.IsZero()):
 		return "gpus.count", "is 0 or missing; give the number of cards on each node, or remove gpus"
-	case g.GPUs.Count > 0 && modelOf(g.GPUs.Model) == "":
+	case g.GPUs.Count > 0 && request.Model(g.GPUs.Model) == "":
 		return "gpus.model", "is missing; name the cards' model, such as T4"
 	case g.GPUs.Count > 0 && !plausibleMemory(g.GPUs.Memory, v1alpha1.MaxGPUMemoryMiB):
 		return "gpus.memory", fmt.Sprintf("is %s; give each card's memory with its unit, such as 16Gi", &g.GPUs.Memory)

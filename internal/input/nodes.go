@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -154,14 +153,6 @@ func (c cardSet) gpus(node string, numaNodes int) []v1alpha1.GPU {
 		})
 	}
 	return gpus
-}
-
-// modelOf turns a product name, such as "NVIDIA A100-SXM4-40GB" or "Tesla-T4", into a model.
-func modelOf(product string) string {
-	words := strings.FieldsFunc(product, func(r rune) bool { return r == ' ' || r == '-' })
-	return strings.Join(slices.DeleteFunc(words, func(word string) bool {
-		return strings.EqualFold(word, "NVIDIA") || strings.EqualFold(word, "Tesla")
-	}), "-")
 }
 
 // checkAmounts refuses what is negative, or so large that sums could overflow.

@@ -9,6 +9,7 @@ import (
 
 	"stowage.dev/stowage/api/v1alpha1"
 	"stowage.dev/stowage/internal/placement"
+	"stowage.dev/stowage/internal/request"
 )
 
 // The CSV layouts of Alibaba's openb trace.
@@ -32,7 +33,7 @@ func (r *nodeReader) addRow(row *row) error {
 		MilliCPU:    row.amount("cpu_milli", maxMilliCPU),
 		MemoryBytes: row.amount("memory_mib", maxMemoryMiB) << 20,
 	}
-	cards := cardSet{count: int(row.optionalAmount("gpu", v1alpha1.MaxGPUs)), model: modelOf(row.text("model")), memoryMiB: openbCardMiB}
+	cards := cardSet{count: int(row.optionalAmount("gpu", v1alpha1.MaxGPUs)), model: request.Model(row.text("model")), memoryMiB: openbCardMiB}
 	if cards.count > 0 && cards.model == "" {
 		row.failf("model is empty, but the node has %d cards; name their model", cards.count)
 	}
@@ -68,7 +69,7 @@ func (w *Workload) addRow(row *row) error {
 		if spec := row.text("gpu_spec"); spec != "" {
 			var models []string
 			for _, product := range strings.FieldsFunc(spec, func(r rune) bool { return r == '|' || r == ',' }) {
-				models = append(models, modelOf(product))
+				models = append(models, request.Model(product))
 			}
 			pod.Annotations = map[string]string{v1alpha1.AnnotationGPUModels: strings.Join(models, ",")}
 		}

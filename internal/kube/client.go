@@ -2,21 +2,67 @@
 package kube
 
 import (
+	"context"
+	"fmt"
+
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"stowage.dev/stowage/api/v1alpha1"
 )
 
-// NewClient returns an uncached client for the built-in resources and Stowage's.
-func NewClient(config *rest.Config) (client.WithWatch, error) {
+// NewScheme returns a scheme of the built-in resources and Stowage's.
+func NewScheme() *runtime.Scheme {
 	known := runtime.NewScheme()
 	builder := runtime.NewSchemeBuilder(scheme.AddToScheme, apiextensionsv1.AddToScheme, v1alpha1.AddToScheme)
-	if err := builder.AddToScheme(known); err != nil {
+	utilruntime.Must(builder.AddToScheme(known))
+	return known
+}
+
+// NewClient returns an uncached client.
+func NewClient(config *rest.Config) (client.WithWatch, error) {
+	return client.NewWithWatch(config, client.Options{Scheme: NewScheme()})
+}
+
+// Config returns a component's configuration: the pod's own if both arguments
+// are empty. The API server's fairness takes the place of a rate limit.
+func Config(master, kubeconfig string) (*rest.Config, error) {
+	config, err := clientcmd.BuildConfigFromFlags(master, kubeconfig)
+	if err != nil {
+		return nil, fmt.Errorf("%w; outside a cluster, give --kubeconfig", err)
+	}
+	config.QPS = -1
+	return config, nil
+}
+
+// Manifest returns the object as one would write it: with its kind, and without a status.
+func Manifest(obj client.Object, known *runtime.Scheme) (*unstructured.Unstructured, error) {
+	kind, err := apiutil.GVKForObject(obj, known)
+	if err != nil {
 		return nil, err
 	}
-	return client.NewWithWatch(config, client.Options{Scheme: known})
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
+	if err != nil {
+		return nil, err
+	}
+	delete(content, "status")
+	manifest := &unstructured.Unstructured{Object: content}
+	manifest.SetGroupVersionKind(kind)
+	return manifest, nil
+}
+
+// Apply creates the object or brings it up to date, whoever else has set its fields.
+func Apply(ctx context.Context, c client.Client, obj client.Object, owner string) error {
+	manifest, err := Manifest(obj, c.Scheme())
+	if err != nil {
+		return err
+	}
+	return c.Apply(ctx, client.ApplyConfigurationFromUnstructured(manifest), client.FieldOwner(owner), client.ForceOwnership)
 }

@@ -1,51 +1,58 @@
-// Package manifests holds the objects that Stowage needs in a cluster.
+// Package manifests holds the objects that Stowage needs in a cluster before
+// its programs start.
 package manifests
 
 import (
 	"embed"
 	"fmt"
 
-	rbacv1 "k8s.io/api/rbac/v1"
+	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
+)
 
-	"stowage.dev/stowage/api/v1alpha1"
+// DefaultNamespace is where Stowage's own objects live.
+const DefaultNamespace = "stowage-system"
+
+// The objects that the controller makes for its webhook, and the Service that it expects.
+const (
+	WebhookConfiguration = "stowage"
+	WebhookSecret        = "stowage-admission"
+	WebhookService       = "stowage-admission"
 )
 
 //go:embed crds/*.yaml
 var crdFiles embed.FS
 
-// CRDs returns the definitions of Stowage's custom resources.
-func CRDs() ([]*apiextensionsv1.CustomResourceDefinition, error) {
+// Objects returns the custom resource definitions, the namespace, each
+// component's account with its roles, and the admission policies.
+func Objects(namespace string) ([]client.Object, error) {
+	objects, err := crds()
+	if err != nil {
+		return nil, err
+	}
+	objects = append(objects, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}})
+	objects = append(objects, access(namespace)...)
+	return append(objects, policies(namespace)...), nil
+}
+
+func crds() (objects []client.Object, _ error) {
 	entries, err := crdFiles.ReadDir("crds")
 	if err != nil {
 		return nil, err
 	}
-	crds := make([]*apiextensionsv1.CustomResourceDefinition, len(entries))
-	for i, entry := range entries {
+	for _, entry := range entries {
 		data, err := crdFiles.ReadFile("crds/" + entry.Name())
 		if err != nil {
 			return nil, err
 		}
-		if err := yaml.UnmarshalStrict(data, &crds[i]); err != nil {
+		crd := &apiextensionsv1.CustomResourceDefinition{}
+		if err := yaml.UnmarshalStrict(data, crd); err != nil {
 			return nil, fmt.Errorf("%s: %w", entry.Name(), err)
 		}
+		objects = append(objects, crd)
 	}
-	return crds, nil
-}
-
-// SchedulerRole is what the scheduler needs beyond the stock roles
-// system:kube-scheduler and system:volume-scheduler.
-func SchedulerRole() *rbacv1.ClusterRole {
-	return &rbacv1.ClusterRole{
-		ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.SchedulerName},
-		Rules: []rbacv1.PolicyRule{
-			{APIGroups: []string{v1alpha1.GroupName}, Resources: []string{"nodeinventories"}, Verbs: []string{"get", "list", "watch"}},
-			{
-				APIGroups: []string{"coordination.k8s.io"}, Resources: []string{"leases"},
-				ResourceNames: []string{v1alpha1.SchedulerName}, Verbs: []string{"get", "update"},
-			},
-		},
-	}
+	return objects, nil
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"maps"
 	"slices"
+	"strconv"
 )
 
 // census counts the pods that a cluster holds or has pending, by shape.
@@ -72,9 +73,9 @@ type mix []shape
 // shape is a kind of pod as the cost models see it, with one share at most.
 type shape struct {
 	Resources
-	share  Share
-	models Models
-	count  float64
+	share    Share
+	selector Selector
+	count    float64
 }
 
 // study returns the present mix. A pod with several shares counts as that many
@@ -90,7 +91,7 @@ func (c *census) study() mix {
 		parts := int64(len(shares))
 		for _, share := range shares {
 			each := Resources{t.demand.MilliCPU / parts, t.demand.MemoryBytes / parts}
-			m = append(m, shape{each, share, t.demand.Models, float64(t.pods)})
+			m = append(m, shape{each, share, t.demand.Selector, float64(t.pods)})
 		}
 	}
 	return m
@@ -114,7 +115,7 @@ func (m mix) runnableOn(fleet []*class) mix {
 func (s *shape) runnableOn(n *Node) bool {
 	cards := 0
 	for i := range n.Cards {
-		if card := &n.Cards[i]; s.models.Allow(card.Model) && s.share.MemoryMiB <= card.MemoryMiB {
+		if card := &n.Cards[i]; s.selector.AcceptsModel(card.Model) && s.share.MemoryMiB <= card.MemoryMiB {
 			cards++
 		}
 	}
@@ -141,16 +142,16 @@ func (d *Demand) lastingShares() []Share {
 	return shares
 }
 
-// Key is equal for demands that differ only in the names of their containers.
+// Key is equal for demands that fit the same nodes in the same ways.
 func (d *Demand) Key() string {
 	key := appendInts(make([]byte, 0, 64), d.MilliCPU, d.MemoryBytes, int64(len(d.Containers)))
+	var most Amount
 	for _, c := range d.Containers {
-		key = appendInts(key, int64(c.Role), int64(c.Share.Cards), c.Share.Percent, c.Share.MemoryMiB)
+		key = appendInts(key, int64(c.Role), int64(c.Share.Cards), c.Share.Percent, c.Share.MemoryMiB, c.Share.MemoryPercent)
+		key = strconv.AppendBool(key, c.Share.Uncapped)
+		most += Amount(c.Share.Cards) * OneCard
 	}
-	for _, model := range d.Models {
-		key = appendString(key, model)
-	}
-	return string(key)
+	return string(d.Allowance.appendKey(strconv.AppendBool(d.Selector.appendKey(key), d.ByCount), most))
 }
 
 func appendInts(key []byte, values ...int64) []byte {
@@ -162,4 +163,12 @@ func appendInts(key []byte, values ...int64) []byte {
 
 func appendString(key []byte, s string) []byte {
 	return append(appendInts(key, int64(len(s))), s...)
+}
+
+func appendStrings(key []byte, list []string) []byte {
+	key = appendInts(key, int64(len(list)))
+	for _, s := range list {
+		key = appendString(key, s)
+	}
+	return key
 }

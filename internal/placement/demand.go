@@ -10,7 +10,11 @@ type Demand struct {
 	Resources
 	// Containers lists those that ask for cards, in the order in which they start.
 	Containers []Container
-	Models     Models
+	Selector
+	// ByCount says that a device plugin could serve the pod too: every container
+	// asks for whole cards, in that plugin's own name for them.
+	ByCount   bool
+	Allowance *Allowance
 }
 
 // WantsCards reports whether any container asks for a card.
@@ -44,11 +48,15 @@ type Container struct {
 }
 
 // Share asks for the same amount of each of several distinct cards.
-// With neither Percent nor MemoryMiB it asks for the cards whole.
+// With no amount it asks for the cards whole.
 type Share struct {
 	Cards     int
 	Percent   int64
 	MemoryMiB int64
+	// MemoryPercent, in place of MemoryMiB, is a part of each card's memory.
+	MemoryPercent int64
+	// Uncapped, in place of Percent, books no compute. The container uses what others leave idle.
+	Uncapped bool
 }
 
 // On returns what the share takes of a card with that much memory. The amount
@@ -56,6 +64,10 @@ type Share struct {
 // shares which add up to a card in one fit it in the other.
 func (s Share) On(cardMemoryMiB int64) Load {
 	switch {
+	case s.MemoryPercent > 0:
+		return Load{s.Percent, cardMemoryMiB * s.MemoryPercent / WholeCard}
+	case s.Uncapped:
+		return Load{0, s.MemoryMiB}
 	case s.Percent == 0 && s.MemoryMiB == 0:
 		return Load{WholeCard, cardMemoryMiB}
 	case s.MemoryMiB == 0:
@@ -75,7 +87,7 @@ func (s Share) sizeOn(cardMemoryMiB int64) int64 {
 }
 
 // describe words the share, as in "40% of one T4".
-func (s Share) describe(models Models) string {
+func (s Share) describe(models []string) string {
 	one, many := "card", "cards"
 	if len(models) > 0 {
 		one = strings.Join(models, " or ")
@@ -87,6 +99,9 @@ func (s Share) describe(models Models) string {
 	}
 	if s.MemoryMiB > 0 {
 		amounts = append(amounts, FormatMiB(s.MemoryMiB))
+	}
+	if s.MemoryPercent > 0 {
+		amounts = append(amounts, fmt.Sprintf("%d%% of the memory", s.MemoryPercent))
 	}
 	switch amount := strings.Join(amounts, " and "); {
 	case amount == "" && s.Cards == 1:
@@ -106,21 +121,6 @@ func FormatMiB(mib int64) string {
 		return fmt.Sprintf("%dGi", mib/1024)
 	}
 	return fmt.Sprintf("%dMi", mib)
-}
-
-// Models lists the card models that a pod accepts. Empty accepts all.
-type Models []string
-
-// Allow reports whether a name matches, in any case, the model or a prefix of
-// it that ends at a dash: A100 matches A100-SXM4-40GB, and A10 does not.
-func (m Models) Allow(model string) bool {
-	for _, name := range m {
-		n := len(name)
-		if (len(model) == n || len(model) > n && model[n] == '-') && strings.EqualFold(model[:n], name) {
-			return true
-		}
-	}
-	return len(m) == 0
 }
 
 // span is the phases of a pod's life in which a container runs. Each init

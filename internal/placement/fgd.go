@@ -21,9 +21,9 @@ type fragmentation struct {
 
 // shareGroup is the shapes that ask the same of cards, and differ in CPU.
 type shareGroup struct {
-	share  Share
-	models Models
-	shapes []shape // count is a part of all pods
+	share    Share
+	selector Selector
+	shapes   []shape // count is a part of all pods
 }
 
 // never is the size of a share on a card that it may not use.
@@ -56,7 +56,7 @@ func (m mix) typical() (shapes mix, pods float64) {
 }
 
 func (s shape) key() string {
-	return (&Demand{Resources: s.Resources, Containers: []Container{{Share: s.share}}, Models: s.models}).Key()
+	return (&Demand{Resources: s.Resources, Containers: []Container{{Share: s.share}}, Selector: s.selector}).Key()
 }
 
 // fgdScore maps a rise in fragmentation to a scheduler's score, from 0 to 100.
@@ -70,11 +70,11 @@ func newFragmentation(m mix, fleet []*class) *fragmentation {
 		if s.share.Cards == 0 {
 			continue // it can use no GPU anywhere
 		}
-		key := shape{share: s.share, models: s.models}.key()
+		key := shape{share: s.share, selector: s.selector}.key()
 		at, ok := positions[key]
 		if !ok {
 			at, positions[key] = len(f.groups), len(f.groups)
-			f.groups = append(f.groups, shareGroup{share: s.share, models: s.models})
+			f.groups = append(f.groups, shareGroup{share: s.share, selector: s.selector})
 		}
 		s.count /= pods
 		f.groups[at].shapes = append(f.groups[at].shapes, s)
@@ -82,7 +82,7 @@ func newFragmentation(m mix, fleet []*class) *fragmentation {
 	f.sizes = newByKind(fleet, func(kind cardKind) []int64 {
 		sizes := make([]int64, len(f.groups))
 		for i, g := range f.groups {
-			if sizes[i] = never; g.models.Allow(kind.model) {
+			if sizes[i] = never; g.selector.AcceptsModel(kind.model) {
 				sizes[i] = g.share.sizeOn(kind.memoryMiB)
 			}
 		}

@@ -24,15 +24,28 @@ func lacks(need, free int64) bool { return need > 0 && need > free }
 
 // CheckCards is [Check] without regard to CPU and memory.
 func CheckCards(n *Node, d *Demand) *Refusal {
+	switch {
+	case !d.WantsCards():
+		return nil
+	case n.Plugin.Present:
+		return checkPlugin(n, d)
+	case d.Allowance != nil:
+		return checkRoomAndQuota(n, d)
+	}
+	return checkRoom(n, d)
+}
+
+// checkRoom is [CheckCards] for a pod without an allowance.
+func checkRoom(n *Node, d *Demand) *Refusal {
 	for _, c := range d.Containers {
-		if !hasCardsFor(n, c.Share, d.Models) {
+		if !hasCardsFor(n, c.Share, &d.Selector) {
 			if len(d.Containers) == 1 {
 				c.Name = ""
 			}
-			return shortfall(n, c, d.Models)
+			return shortfall(n, c, &d.Selector)
 		}
 	}
-	if len(d.Containers) <= 1 {
+	if len(d.Containers) == 1 {
 		return nil
 	}
 	var s search
@@ -45,14 +58,50 @@ func CheckCards(n *Node, d *Demand) *Refusal {
 	return &Refusal{Reason: ContainersTogether, Node: n.Name}
 }
 
+// checkRoomAndQuota blames the quota where it would refuse the pod on the empty
+// node too, so that nobody is evicted to make room that the pod could not take.
+func checkRoomAndQuota(n *Node, d *Demand) *Refusal {
+	var s search
+	if s.run(n, d, nil) {
+		return nil
+	}
+	unlimited := *d
+	unlimited.Allowance = nil
+	if empty := n.emptied(); !s.run(&empty, d, nil) && s.run(&empty, &unlimited, nil) {
+		if over := d.Allowance.Check(n.Pool, n.Charge(s.grant().Footprint())); over != nil {
+			over.Node = n.Name
+			return over
+		}
+	}
+	return cmp.Or(checkRoom(n, &unlimited), &Refusal{Reason: RoomBeyondQuota, Node: n.Name})
+}
+
 // ChooseCards gives each container the cards that cost least; among equals, and
-// with a nil model, the fullest. It fails exactly when [CheckCards] does.
+// with a nil model, the fullest. It fails exactly when [CheckCards] does. Where
+// a device plugin chooses, the grant is empty.
 func ChooseCards(n *Node, d *Demand, model CostModel) (Grant, *Refusal) {
 	var s search
 	if !s.run(n, d, model) {
 		return nil, CheckCards(n, d)
 	}
 	return s.grant(), nil
+}
+
+// ChooseInTurn gives each container the fullest cards that have room once those
+// before it are placed, and never goes back. It packs worse than [ChooseCards],
+// and is for nodes that repeat this choice and insist on the same result.
+func ChooseInTurn(n *Node, containers []Container, selector Selector) (Grant, *Refusal) {
+	rest := n.Clone()
+	var grant Grant
+	for _, c := range containers {
+		given, refusal := ChooseCards(&rest, &Demand{Containers: []Container{c}, Selector: selector}, nil)
+		if refusal != nil {
+			return nil, refusal
+		}
+		rest.Book(given.Footprint())
+		grant = append(grant, given...)
+	}
+	return grant, nil
 }
 
 // AddedCost is how much the pod's cheapest fit raises the node's cost. It is 0
@@ -65,12 +114,22 @@ func AddedCost(n *Node, d *Demand, model CostModel) float64 {
 	return s.bestCost - model.Cost(n)
 }
 
+// ExpectedCharge is what the pod will be charged on the node once there is room.
+func ExpectedCharge(n *Node, d *Demand) Usage {
+	if n.Plugin.Present && d.ByCount {
+		return Usage{{n.Plugin.Model, d.pluginCharge()}}
+	}
+	empty := n.emptied()
+	grant, _ := ChooseCards(&empty, d, nil) // a pod that cannot fit will be charged nothing
+	return n.Charge(grant.Footprint())
+}
+
 // hasCardsFor reports whether the share would fit if it were the pod's only one.
-func hasCardsFor(n *Node, share Share, models Models) bool {
+func hasCardsFor(n *Node, share Share, selector *Selector) bool {
 	missing := share.Cards
 	for i := 0; i < len(n.Cards) && missing > 0; i++ {
 		card := &n.Cards[i]
-		if card.Healthy && card.HasRoomFor(share) && models.Allow(card.Model) {
+		if card.Healthy && card.HasRoomFor(share) && selector.Accepts(card) {
 			missing--
 		}
 	}
@@ -78,14 +137,14 @@ func hasCardsFor(n *Node, share Share, models Models) bool {
 }
 
 // shortfall explains a share for which hasCardsFor is false.
-func shortfall(n *Node, c Container, models Models) *Refusal {
-	refusal := &Refusal{Node: n.Name, Container: c, Models: models}
+func shortfall(n *Node, c Container, selector *Selector) *Refusal {
+	refusal := &Refusal{Node: n.Name, Container: c, Models: selector.wanted()}
 	var allowed, large int
 	var largest int64
 	healthy := make([]Refusal, 0, len(n.Cards))
 	for i := range n.Cards {
 		card := &n.Cards[i]
-		if !models.Allow(card.Model) {
+		if !selector.Accepts(card) {
 			continue
 		}
 		allowed++
@@ -100,6 +159,8 @@ func shortfall(n *Node, c Container, models Models) *Refusal {
 	switch want := c.Share.Cards; {
 	case len(n.Cards) == 0:
 		refusal.Reason = NoCards
+	case allowed == 0 && slices.ContainsFunc(n.Cards, func(card Card) bool { return selector.AcceptsModel(card.Model) }):
+		refusal.Reason = WrongUUID
 	case allowed == 0:
 		refusal.Reason = WrongModel
 	case large == 0:
@@ -120,9 +181,12 @@ func shortfall(n *Node, c Container, models Models) *Refusal {
 func (r Refusal) on(card *Card, need Load) Refusal {
 	free := card.Free()
 	r.Card = card.Index
-	r.Reason, r.Need, r.Have = CardCompute, need.Percent, max(0, free.Percent)
-	if free.MemoryMiB < need.MemoryMiB && (r.Container.Share.MemoryMiB > 0 || free.Percent >= need.Percent) {
+	r.Reason, r.Need, r.Have = CardCompute, max(1, need.Percent), max(0, free.Percent)
+	switch {
+	case free.MemoryMiB < need.MemoryMiB && (r.Container.Share.MemoryMiB > 0 || r.Have >= r.Need):
 		r.Reason, r.Need, r.Have = CardMemory, need.MemoryMiB, max(0, free.MemoryMiB)
+	case r.Have >= r.Need && !card.canRun(need):
+		r.Have-- // uncapped shares have some
 	}
 	return r
 }

@@ -42,8 +42,9 @@ func asks(shares ...Share) *Demand {
 	return d
 }
 
-func percent(p int64) Share  { return Share{Cards: 1, Percent: p} }
-func memory(mib int64) Share { return Share{Cards: 1, MemoryMiB: mib} }
+func percent(p int64) Share    { return Share{Cards: 1, Percent: p} }
+func memory(mib int64) Share   { return Share{Cards: 1, MemoryMiB: mib} }
+func uncapped(mib int64) Share { return Share{Cards: 1, MemoryMiB: mib, Uncapped: true} }
 
 func (d *Demand) as(roles ...Role) *Demand {
 	for i, role := range roles {
@@ -54,11 +55,14 @@ func (d *Demand) as(roles ...Role) *Demand {
 
 func (d *Demand) of(models ...string) *Demand { d.Models = models; return d }
 
+func (d *Demand) choosing(s Selector) *Demand { d.Selector = s; return d }
+
 // The generators draw from few values, so that ties and exact fits are common.
 
 func drawNode(t *rapid.T, name string) Node {
 	node := t4s(name, rapid.SliceOfN(rapid.SampledFrom([]int64{0, 0, 0, 20, 30, 50, 70, 100}), 0, 4).Draw(t, "booked")...)
 	node.Free.MilliCPU = rapid.SampledFrom([]int64{32_000, 32_000, 6000, 1000, -500}).Draw(t, "cpu")
+	node.Pool = rapid.SampledFrom([]string{"east", "east", ""}).Draw(t, "pool")
 	for i := range node.Cards {
 		switch card := &node.Cards[i]; rapid.IntRange(0, 9).Draw(t, "oddity") {
 		case 7:
@@ -74,11 +78,13 @@ func drawNode(t *rapid.T, name string) Node {
 
 func drawDemand(t *rapid.T) *Demand {
 	share := rapid.Custom(func(t *rapid.T) Share {
-		return Share{
+		share := Share{
 			Cards:     rapid.SampledFrom([]int{1, 1, 1, 1, 2, 3}).Draw(t, "cards"),
 			Percent:   rapid.SampledFrom([]int64{30, 50, 20, 40, 70, 0}).Draw(t, "percent"),
 			MemoryMiB: rapid.SampledFrom([]int64{0, 0, 0, 4096, 8192, 20480}).Draw(t, "memory"),
 		}
+		share.Uncapped = share.Percent == 0 && share.MemoryMiB > 0 && rapid.Bool().Draw(t, "uncapped")
+		return share
 	})
 	starting := rapid.SliceOfN(rapid.SampledFrom([]Role{Init, Sidecar}), 0, 2).Draw(t, "roles")
 	d := asks(rapid.SliceOfN(share, len(starting), 5).Draw(t, "shares")...).as(starting...)

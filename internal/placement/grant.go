@@ -26,7 +26,8 @@ type Footprint []Booking
 
 // Booking is a pod's hold on one card.
 type Booking struct {
-	UUID string
+	UUID  string
+	Model string
 	Load
 }
 
@@ -45,7 +46,7 @@ func (g Grant) Footprint() Footprint {
 			if i := slices.IndexFunc(peaks, func(b Booking) bool { return b.UUID == card.UUID }); i >= 0 {
 				peaks[i].Load = peaks[i].max(now)
 			} else {
-				peaks = append(peaks, Booking{card.UUID, now})
+				peaks = append(peaks, Booking{card.UUID, card.Model, now})
 			}
 		}
 	}

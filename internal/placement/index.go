@@ -76,9 +76,13 @@ func (c *class) dead() bool { return len(c.members) == 0 }
 func (c *class) mayFit(d *Demand) bool {
 	for _, container := range d.Containers {
 		if share := container.Share; share.MemoryMiB > c.mostFree.MemoryMiB || share.MemoryMiB == 0 && share.On(0).Percent > c.mostFree.Percent {
-			return false
+			return c.state.Plugin.Present && d.ByCount && c.hasCPUAndMemory(d)
 		}
 	}
+	return c.hasCPUAndMemory(d)
+}
+
+func (c *class) hasCPUAndMemory(d *Demand) bool {
 	return !lacks(d.MilliCPU, c.state.Free.MilliCPU) && !lacks(d.MemoryBytes, c.state.Free.MemoryBytes)
 }
 
@@ -102,7 +106,8 @@ func (x *Index) Forget(id string) { x.census.remove(id) }
 
 // SetNode adds a node or replaces its state. The index keeps n's cards.
 func (x *Index) SetNode(n Node) {
-	state := Node{Allocatable: n.Allocatable, Free: n.Free, Cards: slices.Clone(n.Cards)}
+	state := n.Clone()
+	state.Name = ""
 	slices.SortFunc(state.Cards, func(a, b Card) int { return fullerCard(&a, &b) })
 	key := state.key()
 	if x.policy.firstFit() {
@@ -150,6 +155,9 @@ func (x *Index) Nodes() []Node {
 // Candidates yields the name of every node that the pod fits, best first.
 // The index must not be changed or queried until the walk has ended.
 func (x *Index) Candidates(d *Demand) iter.Seq[string] {
+	if d.namesCards() {
+		return x.candidatesByUUID(d)
+	}
 	return func(yield func(string) bool) {
 		r := &x.rankingsOf(d).fits
 		for c := range x.unseenBy(r) {
@@ -162,9 +170,30 @@ func (x *Index) Candidates(d *Demand) iter.Seq[string] {
 	}
 }
 
+// candidatesByUUID checks node by node, since the members of a class differ in their UUIDs.
+func (x *Index) candidatesByUUID(d *Demand) iter.Seq[string] {
+	anyCard := *d
+	anyCard.UUIDs, anyCard.NotUUIDs = nil, nil
+	return func(yield func(string) bool) {
+		for name := range x.Candidates(&anyCard) {
+			if node := x.nodes[name].node; Check(&node, d) == nil && !yield(name) {
+				return
+			}
+		}
+	}
+}
+
 // Nearest returns the refusal of a node that comes closest to fitting the pod,
 // or nil if no node refuses it.
-func (x *Index) Nearest(d *Demand) *Refusal {
+func (x *Index) Nearest(d *Demand) (nearest *Refusal) {
+	if d.namesCards() {
+		for _, m := range x.nodes {
+			if refusal := Check(&m.node, d); refusal != nil && refusal.Nearer(nearest) {
+				nearest = refusal
+			}
+		}
+		return nearest
+	}
 	r := &x.rankingsOf(d).misses
 	for c := range x.unseenBy(r) {
 		if refusal := Check(&c.state, d); refusal != nil {
@@ -288,6 +317,8 @@ func (x *Index) account(n *Node, sign int) {
 // key is equal for nodes that no pod could tell apart, given sorted cards.
 func (n *Node) key() string {
 	key := appendInts(make([]byte, 0, 160), n.Allocatable.MilliCPU, n.Allocatable.MemoryBytes, n.Free.MilliCPU, n.Free.MemoryBytes)
+	key = strconv.AppendBool(appendString(key, n.Pool), n.Plugin.Present)
+	key = appendInts(appendString(key, n.Plugin.Model), n.Plugin.Cards, n.Plugin.Taken)
 	for i := range n.Cards {
 		card := &n.Cards[i]
 		key = appendInts(appendString(key, card.Model), card.MemoryMiB, card.Booked.Percent, card.Booked.MemoryMiB)

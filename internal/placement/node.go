@@ -46,7 +46,17 @@ func (c *Card) Capacity() Load { return Load{WholeCard, c.MemoryMiB} }
 func (c *Card) Free() Load { return c.Capacity().minus(c.Booked) }
 
 // HasRoomFor reports whether one card's worth of the share fits in what is free.
-func (c *Card) HasRoomFor(share Share) bool { return share.On(c.MemoryMiB).within(c.Free()) }
+func (c *Card) HasRoomFor(share Share) bool {
+	need := share.On(c.MemoryMiB)
+	return need.within(c.Free()) && c.canRun(need)
+}
+
+// canRun keeps uncapped shares, which book no compute, from being left with
+// none: they neither join a card whose compute is all booked, nor is all of it
+// booked at one stroke beside them.
+func (c *Card) canRun(need Load) bool {
+	return c.Booked.Percent < WholeCard && (need.Percent < WholeCard || c.Booked == Load{})
+}
 
 // Remainder is the largest share, in percent of both compute and memory, that
 // the card still has room for.
@@ -67,12 +77,26 @@ type Node struct {
 	Name        string
 	Allocatable Resources
 	Free        Resources
-	Cards       []Card
+	// A node's cards are in Cards or with its Plugin, never both.
+	Cards  []Card
+	Plugin Plugin
+	// Pool is what quotas know the node by.
+	Pool string
 }
 
 // Clone returns a copy that shares nothing with n.
 func (n Node) Clone() Node {
 	n.Cards = slices.Clone(n.Cards)
+	return n
+}
+
+// emptied returns the node with nothing on its cards.
+func (n Node) emptied() Node {
+	n = n.Clone()
+	for i := range n.Cards {
+		n.Cards[i].Booked = Load{}
+	}
+	n.Plugin.Taken = 0
 	return n
 }
 
@@ -87,7 +111,7 @@ func (n *Node) Release(f Footprint) { n.adjust(f, Load.minus) }
 func (n *Node) Whole() Footprint {
 	whole := make(Footprint, len(n.Cards))
 	for i := range n.Cards {
-		whole[i] = Booking{n.Cards[i].UUID, n.Cards[i].Capacity()}
+		whole[i] = Booking{n.Cards[i].UUID, n.Cards[i].Model, n.Cards[i].Capacity()}
 	}
 	return whole
 }

@@ -12,20 +12,34 @@ import (
 )
 
 // bruteForce tries every set of cards for every container, and plays each pod's
-// life through. It shares only Share.On and Models.Allow with the engine.
-func bruteForce(n *Node, d *Demand, chosen []uint) bool {
+// life through. It shares only Share.On and Selector.Accepts with the engine.
+// A fit must also be allowed, if that is given.
+func bruteForce(n *Node, d *Demand, chosen []uint, allowed func(Grant) bool) bool {
 	if !livable(n, d, chosen) {
 		return false
 	}
 	if len(chosen) == len(d.Containers) {
-		return true
+		return allowed == nil || allowed(grantOf(n, d, chosen))
 	}
 	for set := range uint(1) << len(n.Cards) {
-		if bits.OnesCount(set) == d.Containers[len(chosen)].Share.Cards && bruteForce(n, d, append(chosen, set)) {
+		if bits.OnesCount(set) == d.Containers[len(chosen)].Share.Cards && bruteForce(n, d, append(chosen, set), allowed) {
 			return true
 		}
 	}
 	return false
+}
+
+func grantOf(n *Node, d *Demand, chosen []uint) (grant Grant) {
+	for i, c := range d.Containers {
+		given := ContainerGrant{Role: c.Role}
+		for position, card := range n.Cards {
+			if chosen[i]&(1<<position) != 0 {
+				given.Cards = append(given.Cards, CardGrant{UUID: card.UUID, Load: c.Share.On(card.MemoryMiB)})
+			}
+		}
+		grant = append(grant, given)
+	}
+	return grant
 }
 
 // livable checks the moment at which each container starts.
@@ -42,7 +56,11 @@ func livable(n *Node, d *Demand, chosen []uint) bool {
 					use.MemoryMiB += c.Share.On(card.MemoryMiB).MemoryMiB
 				}
 			}
-			if !card.Healthy || !d.Models.Allow(card.Model) || use.Percent > 100 || use.MemoryMiB > card.MemoryMiB {
+			takesAllCompute := d.Containers[starting].Share.On(card.MemoryMiB).Percent == 100
+			if card.Booked.Percent == 100 || takesAllCompute && card.Booked.MemoryMiB > 0 {
+				return false
+			}
+			if !card.Healthy || !d.Accepts(&card) || use.Percent > 100 || use.MemoryMiB > card.MemoryMiB {
 				return false
 			}
 		}
@@ -67,7 +85,7 @@ func TestFitsExactlyWhenBruteForceDoes(t *testing.T) {
 		for range 5 {
 			node, demand := drawNode(t, "n"), drawDemand(t)
 			model := learned(rapid.SampledFrom(Policies()).Draw(t, "policy"), []Node{node}, demand).Model()
-			want := bruteForce(&node, demand, nil)
+			want := bruteForce(&node, demand, nil, nil)
 
 			refusal := CheckCards(&node, demand)
 			grant, chooseRefusal := ChooseCards(&node, demand, model)
@@ -142,10 +160,16 @@ func TestIndexAgreesWithAScan(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		index, nodes := NewIndex(rapid.SampledFrom(Policies()).Draw(t, "policy")), map[string]Node{}
 		name := rapid.SampledFrom([]string{"a", "b", "c", "d", "e", "f"})
-		shape := rapid.SampledFrom([]*Demand{drawDemand(t), drawDemand(t), asks(percent(50)), asks()})
+		shape := rapid.SampledFrom([]*Demand{
+			drawDemand(t), drawDemand(t), asks(percent(50)), asks(),
+			asks(Share{Cards: 1}).byCount(), asks(percent(30)).choosing(Selector{NotUUIDs: []string{"a-0", "b-0"}}),
+		})
 		t.Repeat(map[string]func(*rapid.T){
 			"set": func(t *rapid.T) {
 				node := drawNode(t, name.Draw(t, "node"))
+				if len(node.Cards) == 0 && rapid.Bool().Draw(t, "plugin") {
+					node.Plugin = withPlugin(2, rapid.Int64Range(0, 2).Draw(t, "taken")).Plugin
+				}
 				nodes[node.Name] = node
 				index.SetNode(node.Clone())
 			},
@@ -157,6 +181,11 @@ func TestIndexAgreesWithAScan(t *testing.T) {
 			"observe": func(t *rapid.T) { index.Observe(name.Draw(t, "pod"), shape.Draw(t, "shape")) },
 			"forget":  func(t *rapid.T) { index.Forget(name.Draw(t, "pod")) },
 			"ask":     func(t *rapid.T) { compareWithScan(t, index, nodes, shape.Draw(t, "shape")) },
+			"ask under a quota": func(t *rapid.T) {
+				demand := *shape.Draw(t, "shape")
+				demand.Allowance = drawAllowance(t)
+				compareWithScan(t, index, nodes, &demand)
+			},
 		})
 	})
 }
@@ -179,7 +208,8 @@ func compareWithScan(t *rapid.T, index *Index, nodes map[string]Node, demand *De
 		t.Fatalf("candidates (-want +got):\n%s", diff)
 	}
 	// With several containers only some fits are priced, and which depends on the order of the cards.
-	for i := 1; i < len(got) && len(demand.Containers) <= 1; i++ {
+	// A pod that names cards is ranked as if it took any.
+	for i := 1; i < len(got) && len(demand.Containers) <= 1 && !demand.namesCards(); i++ {
 		before, after := nodes[got[i-1]], nodes[got[i]]
 		a, b := AddedCost(&before, demand, index.Model()), AddedCost(&after, demand, index.Model())
 		if math.IsNaN(a+b) || index.policy.grade(a) > index.policy.grade(b+costResolution) {

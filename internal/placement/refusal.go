@@ -3,22 +3,30 @@ package placement
 import (
 	"fmt"
 	"strconv"
+	"strings"
 )
 
 // Reason is why a pod does not fit a node. Reasons are ordered by how far the
 // pod got: a later one means that the earlier ones did not apply.
 type Reason uint8
 
-// The reasons for a refusal. Those before CardCompute are permanent: no pod's
-// leaving cures them.
+// The reasons for a refusal. Those before CardCompute are permanent: emptying
+// the node does not cure them.
 const (
 	NoCards Reason = iota + 1
+	PluginsCards
 	WrongModel
+	WrongUUID
 	CardTooSmall
 	TooFewCards
 	UnhealthyCards
+	ForbiddenPool
+	ForbiddenModel
+	OverQuota
 	CardCompute
 	CardMemory
+	PluginsCardsTaken
+	RoomBeyondQuota
 	ContainersTogether
 	SearchLimit
 	CPU
@@ -27,10 +35,17 @@ const (
 
 var reasonTexts = map[Reason]string{
 	NoCards:            "no managed cards",
+	PluginsCards:       "cards that belong to a device plugin",
 	WrongModel:         "no card of an allowed model",
+	WrongUUID:          "no card with an allowed UUID",
 	CardTooSmall:       "no card large enough",
 	TooFewCards:        "too few cards",
 	UnhealthyCards:     "too few healthy cards",
+	ForbiddenPool:      "a pool that the quota forbids",
+	ForbiddenModel:     "a model that the quota forbids",
+	OverQuota:          "too little quota left",
+	PluginsCardsTaken:  "too few of the device plugin's cards free",
+	RoomBeyondQuota:    "no room within the quota",
 	CardCompute:        "too little card compute free",
 	CardMemory:         "too little card memory free",
 	ContainersTogether: "no room for all containers together",
@@ -45,6 +60,9 @@ func (r Reason) String() string { return reasonTexts[r] }
 // Permanent reports whether the pod would be refused on the empty node too.
 func (r Reason) Permanent() bool { return r < CardCompute }
 
+// ByQuota reports whether a quota refused the pod, whatever room there is.
+func (r Reason) ByQuota() bool { return r >= ForbiddenPool && r <= OverQuota }
+
 // Refusal names what a node lacks for a pod.
 type Refusal struct {
 	Reason Reason
@@ -52,12 +70,15 @@ type Refusal struct {
 	// Container is the one that did not fit, for reasons about a single share.
 	// Its name is empty if no other container asks for cards.
 	Container Container
-	Models    Models
+	Models    []string
+	// Quota and its Standing are set for the reasons that are [Reason.ByQuota].
+	Quota    *Quota
+	Standing Standing
 	// Card is the index of the card that came closest, for CardCompute and
 	// CardMemory. For a share of n cards it is the nth best.
 	Card int
 	// Need and Have are in the reason's unit: cards, percent, MiB of a card,
-	// thousandths of a CPU or bytes.
+	// thousandths of a CPU, bytes or an [Amount].
 	Need, Have int64
 }
 
@@ -75,9 +96,9 @@ func (r *Refusal) Nearer(other *Refusal) bool {
 	return r.Node < other.Node
 }
 
-// stage ranks a card that lacks memory with one that lacks compute.
+// stage ranks together the ways in which cards are too full.
 func (r *Refusal) stage() Reason {
-	if r.Reason == CardMemory {
+	if r.Reason == CardMemory || r.Reason == PluginsCardsTaken {
 		return CardCompute
 	}
 	return r.Reason
@@ -95,7 +116,9 @@ func (r *Refusal) String() string {
 	switch r.Reason {
 	case NoCards:
 		return needs + "; no eligible node has cards that Stowage manages"
-	case WrongModel:
+	case PluginsCards:
+		return fmt.Sprintf("%s; the cards of %s belong to a device plugin, which cannot serve this pod", needs, r.Node)
+	case WrongModel, WrongUUID:
 		return needs + "; no eligible node has such a card"
 	case CardTooSmall:
 		return fmt.Sprintf("%s; the largest card, on %s, has %s", needs, r.Node, FormatMiB(r.Have))
@@ -103,6 +126,17 @@ func (r *Refusal) String() string {
 		return fmt.Sprintf("%s; the best node, %s, has %d", needs, r.Node, r.Have)
 	case UnhealthyCards:
 		return fmt.Sprintf("%s; the best node, %s, has %d healthy", needs, r.Node, r.Have)
+	case ForbiddenPool:
+		return fmt.Sprintf("GPUQuota %s allows only the pools %s", r.Quota.Name, strings.Join(r.Quota.Pools, ", "))
+	case ForbiddenModel:
+		return fmt.Sprintf("GPUQuota %s allows no %s cards", r.Quota.Name, r.Standing.Model)
+	case OverQuota:
+		return fmt.Sprintf("needs %s of the %s %s cards that GPUQuota %s allows, with %s in use",
+			Amount(r.Need), r.Standing.Limit, r.Standing.Model, r.Quota.Name, r.Standing.Used)
+	case PluginsCardsTaken:
+		return fmt.Sprintf("%s; the device plugin of %s has %d free", needs, r.Node, r.Have)
+	case RoomBeyondQuota:
+		return fmt.Sprintf("%s has room, but only on cards that would exceed the GPUQuota", r.Node)
 	case CardCompute:
 		return fmt.Sprintf("%s; %s has %d%% free", needs, r.closestCard(), r.Have)
 	case CardMemory:

@@ -32,6 +32,7 @@ type search struct {
 	offsets []int  // by container: where its picks start
 
 	steps, found int
+	charge       Usage
 	after        Node // the node with the picks booked
 	best         []int
 	bestCost     float64
@@ -40,13 +41,17 @@ type search struct {
 // run reports whether the pod's shares fit. With a model it leaves the cost of
 // the node after the cheapest fit in bestCost; without, it takes the first.
 func (s *search) run(n *Node, d *Demand, model CostModel) bool {
-	s.steps, s.found = 0, 0
+	s.node, s.demand, s.model, s.steps, s.found = n, d, model, 0, 0
+	if n.Plugin.Present && d.WantsCards() {
+		// A plugin's cards are of no use to shares, so taking one wastes that much less.
+		s.bestCost = -float64(d.pluginCharge() / OneCard)
+		return checkPlugin(n, d) == nil
+	}
 	for _, c := range d.Containers {
-		if !hasCardsFor(n, c.Share, d.Models) {
+		if !hasCardsFor(n, c.Share, &d.Selector) {
 			return false
 		}
 	}
-	s.node, s.demand, s.model = n, d, model
 	s.prepare()
 	if len(s.lasting) <= 1 || s.enoughInTotal() {
 		s.placeLasting(0)
@@ -58,7 +63,7 @@ func (s *search) prepare() {
 	all, containers := s.node.Cards, s.demand.Containers
 	s.cards = s.cards[:0]
 	for i := range all {
-		if all[i].Healthy && all[i].Booked.Percent < WholeCard && s.demand.Models.Allow(all[i].Model) {
+		if all[i].Healthy && all[i].Booked.Percent < WholeCard && s.demand.Accepts(&all[i]) {
 			s.cards = append(s.cards, i)
 		}
 	}
@@ -156,7 +161,9 @@ func (s *search) pick(rank, nth, from int) {
 		s.steps++
 		picks[nth] = c
 		s.adjust(c, container, Load.plus)
-		s.pick(rank, nth+1, c+1)
+		if s.withinQuota() {
+			s.pick(rank, nth+1, c+1)
+		}
 		s.adjust(c, container, Load.minus)
 	}
 }
@@ -178,7 +185,7 @@ func (s *search) finish() {
 	for placed < len(containers) && (containers[placed].Role != Init || s.placeInit(placed)) {
 		placed++
 	}
-	if placed == len(containers) {
+	if placed == len(containers) && s.withinQuota() {
 		s.record()
 	}
 	for i := range placed {
@@ -197,16 +204,20 @@ func (s *search) placeInit(container int) bool {
 	var roomy []int
 	for c := range s.cards {
 		if s.hasRoom(c, container) {
-			roomy = append(roomy, c)
+			s.adjust(c, container, Load.plus)
+			if s.withinQuota() {
+				roomy = append(roomy, c)
+			}
+			s.adjust(c, container, Load.minus)
 		}
 	}
 	picks := s.picksOf(s.picks, container)
 	if len(roomy) < len(picks) {
 		return false
 	}
-	added := func(c int) int64 {
-		during := s.loadsOf(c)[s.spans[container].first].plus(s.need(c, container))
-		return max(0, during.Percent-s.peak(c).Percent)
+	added := func(c int) Amount {
+		during, memory := s.loadsOf(c)[s.spans[container].first].plus(s.need(c, container)), s.card(c).MemoryMiB
+		return max(0, during.Charge(memory)-s.peak(c).Charge(memory))
 	}
 	slices.SortStableFunc(roomy, func(a, b int) int { return cmp.Compare(added(a), added(b)) })
 	copy(picks, roomy)
@@ -214,6 +225,20 @@ func (s *search) placeInit(container int) bool {
 		s.adjust(c, container, Load.plus)
 	}
 	return true
+}
+
+// withinQuota checks the picks so far. Further picks can only add to the charge.
+func (s *search) withinQuota() bool {
+	if s.demand.Allowance == nil || !s.demand.WantsCards() {
+		return true
+	}
+	s.charge = s.charge[:0]
+	for c := range s.cards {
+		if peak, card := s.peak(c), s.card(c); peak != (Load{}) {
+			s.charge.Add(card.Model, peak.Charge(card.MemoryMiB))
+		}
+	}
+	return s.demand.Allowance.Check(s.node.Pool, s.charge) == nil
 }
 
 func (s *search) record() {
@@ -235,6 +260,9 @@ func (s *search) record() {
 
 // grant returns the best fit of the last run.
 func (s *search) grant() Grant {
+	if s.node.Plugin.Present {
+		return nil
+	}
 	var grant Grant
 	for i, container := range s.demand.Containers {
 		given := ContainerGrant{Name: container.Name, Role: container.Role}
@@ -249,13 +277,14 @@ func (s *search) grant() Grant {
 }
 
 func (s *search) hasRoom(c, container int) bool {
-	room := s.card(c).Free().minus(s.need(c, container))
+	need := s.need(c, container)
+	room := s.card(c).Free().minus(need)
 	for _, load := range s.loadsDuring(c, container) {
 		if !load.within(room) {
 			return false
 		}
 	}
-	return true
+	return s.card(c).canRun(need)
 }
 
 func (s *search) adjust(c, container int, by func(Load, Load) Load) {

@@ -1,6 +1,6 @@
 // Package request translates between Kubernetes objects and the engine's
-// values: a pod into a demand, a grant to and from its annotation, and an
-// inventory into cards.
+// values: a pod into a demand, whichever dialect it asks in; a grant to and
+// from its annotation; a node into cards; and a GPUQuota into limits.
 package request
 
 import (
@@ -18,32 +18,49 @@ import (
 
 // Error is a request that no node could ever honour as it is written.
 type Error struct {
+	// Container is empty if the fault is in an annotation.
 	Container string
-	Resource  corev1.ResourceName
-	// Problem completes a sentence that starts with the resource's name.
+	// Name is the resource's or the annotation's.
+	Name string
+	// Problem completes a sentence that starts with the name.
 	Problem string
 }
 
 func (e *Error) Error() string {
-	return fmt.Sprintf("container %s: %s %s", e.Container, e.Resource, e.Problem)
+	if e.Container == "" {
+		return fmt.Sprintf("annotation %s %s", e.Name, e.Problem)
+	}
+	return fmt.Sprintf("container %s: %s %s", e.Container, e.Name, e.Problem)
 }
 
-// Demand returns what the pod asks of a node. The error is an [*Error].
+// Demand returns what the pod asks of a node, in any dialect. The error is an [*Error].
 func Demand(pod *corev1.Pod) (*placement.Demand, error) {
 	demand := &placement.Demand{Resources: Resources(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}))}
+	plain := true
 	for container, role := range containers(pod) {
-		share, err := nativeShare(container)
+		share, err := shareOf(container)
 		if err != nil {
 			return nil, err
 		}
 		if share.Cards > 0 {
 			demand.Containers = append(demand.Containers, placement.Container{Name: container.Name, Role: role, Share: share})
+			plain = plain && isPlain(limits(container.Resources.Limits), share)
 		}
 	}
-	if demand.WantsCards() {
-		demand.Models = parseModels(pod.Annotations[v1alpha1.AnnotationGPUModels])
+	if !demand.WantsCards() {
+		return demand, nil
+	}
+	demand.ByCount, demand.Models = plain, splitList(pod.Annotations[v1alpha1.AnnotationGPUModels])
+	if err := addHAMiRules(&demand.Selector, pod.Annotations); err != nil {
+		return nil, err
 	}
 	return demand, nil
+}
+
+// SelectorEdited reports whether the annotations that bear on the pod's demand differ.
+func SelectorEdited(before, after *corev1.Pod) bool {
+	return slices.ContainsFunc([]string{v1alpha1.AnnotationGPUModels, hamiUseType, hamiNoUseType, hamiUseUUID, hamiNoUseUUID, hamiMode},
+		func(key string) bool { return before.Annotations[key] != after.Annotations[key] })
 }
 
 // Resources picks CPU and memory from a list.
@@ -71,13 +88,13 @@ func containers(pod *corev1.Pod) iter.Seq2[*corev1.Container, placement.Role] {
 	}
 }
 
-func parseModels(list string) placement.Models {
-	var models placement.Models
-	for name := range strings.SplitSeq(list, ",") {
-		if name = strings.TrimSpace(name); name != "" {
-			models = append(models, name)
+// splitList returns the distinct items of a comma-separated list, sorted.
+func splitList(list string) (items []string) {
+	for item := range strings.SplitSeq(list, ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
 		}
 	}
-	slices.Sort(models)
-	return slices.Compact(models)
+	slices.Sort(items)
+	return slices.Compact(items)
 }

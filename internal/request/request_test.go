@@ -1,13 +1,12 @@
 package request
 
 import (
-	"errors"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
 	"stowage.dev/stowage/api/v1alpha1"
@@ -21,56 +20,6 @@ func parsePod(t testing.TB, text string) *corev1.Pod {
 		t.Fatal(err)
 	}
 	return pod
-}
-
-func limiting(t *testing.T, limits string) *corev1.Pod {
-	return parsePod(t, "spec: {containers: [{name: app, resources: {limits: {"+strings.ReplaceAll(limits, "gpu", "stowage.dev/gpu")+"}}}]}")
-}
-
-func TestShares(t *testing.T) {
-	for limits, want := range map[string]placement.Share{
-		"cpu: 1":                 {},
-		"gpu: 0":                 {},
-		"gpu: 0, gpu-percent: 0": {},
-		"gpu: 2":                 {Cards: 2},
-		"gpu-percent: 30":        {Cards: 1, Percent: 30},
-		"gpu-memory: 6Gi":        {Cards: 1, MemoryMiB: 6144},
-		"gpu-memory: 1G":         {Cards: 1, MemoryMiB: 954},
-		"gpu: 2, gpu-percent: 5, gpu-memory: 1.2Gi": {Cards: 2, Percent: 5, MemoryMiB: 1229},
-	} {
-		demand, err := Demand(limiting(t, limits))
-		if err != nil {
-			t.Fatalf("%s: %v", limits, err)
-		}
-		var got placement.Share
-		if demand.WantsCards() {
-			got = demand.Containers[0].Share
-		}
-		if got != want {
-			t.Errorf("%s: got %+v, want %+v", limits, got, want)
-		}
-	}
-}
-
-func TestImpossibleShares(t *testing.T) {
-	for limits, want := range map[string]string{
-		"gpu: -1":                 "gpu is -1; it must be a whole number of cards",
-		"gpu: 500m":               "for part of a card use stowage.dev/gpu-percent",
-		"gpu: 1e30":               "at most 128",
-		"gpu: 0, gpu-percent: 30": "is 0, but a share of a card is asked for",
-		"gpu-percent: 150":        "is 150; it must be a whole number from 1 to 100",
-		"gpu: 1, gpu-percent: 0":  "is 0; it must be a whole number from 1 to 100",
-		"gpu-percent: 0":          "is 0; it must be a whole number from 1 to 100",
-		"gpu-memory: 6":           "is 6, which is under 1Mi",
-		"gpu-memory: -6Gi":        "give a positive amount",
-		"gpu-memory: 7Ei":         "more than any card has",
-		"gpu-memroy: 6Gi":         "stowage.dev/gpu-memroy is not a resource",
-	} {
-		_, err := Demand(limiting(t, limits))
-		if _, typed := errors.AsType[*Error](err); !typed || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: got %v, want an error with %q", limits, err, want)
-		}
-	}
 }
 
 const manyContainers = `
@@ -92,7 +41,7 @@ func TestDemandOfAWholePod(t *testing.T) {
 	}
 	want := &placement.Demand{
 		Resources: placement.Resources{MilliCPU: 5100, MemoryBytes: 1024},
-		Models:    placement.Models{"A100", "T4"},
+		Selector:  placement.Selector{Models: placement.Models{"A100", "T4"}},
 		Containers: []placement.Container{
 			{Name: "proxy", Role: placement.Sidecar, Share: placement.Share{Cards: 1, Percent: 10}},
 			{Name: "warm", Role: placement.Init, Share: placement.Share{Cards: 1}},
@@ -144,7 +93,7 @@ func TestUnreadableGrants(t *testing.T) {
 	}
 }
 
-// Whatever an annotation says, it must not give a card room.
+// Whatever an annotation says, it must give neither a card nor a quota room, and must read the same once written again.
 func FuzzGrant(f *testing.F) {
 	f.Add(storedGrant)
 	pod := granted(f, "")
@@ -156,15 +105,14 @@ func FuzzGrant(f *testing.F) {
 				t.Errorf("books %+v", booking)
 			}
 		}
-	})
-}
-
-func TestCardsNeedTheNodeToOptIn(t *testing.T) {
-	inventory := &v1alpha1.NodeInventory{Status: v1alpha1.NodeInventoryStatus{GPUs: []v1alpha1.GPU{{UUID: "a"}}}}
-	for value, want := range map[string]int{"true": 1, "false": 0, "": 0} {
-		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{v1alpha1.LabelManageGPUs: value}}}
-		if got := len(Cards(node, inventory)); got != want {
-			t.Errorf("label %q: %d cards, want %d", value, got, want)
+		held, used := HoldingOf(pod), placement.Usage{}
+		held.Charge(&used, nil, nil)
+		if slices.ContainsFunc(used, func(m placement.ModelUsage) bool { return m.Cards < 0 }) {
+			t.Errorf("is charged %v", used)
 		}
-	}
+		pod.Annotations[v1alpha1.AnnotationGrant] = EncodeGrant(grant)
+		if again, err := Grant(pod); err != nil || !cmp.Equal(grant, again) {
+			t.Errorf("%+v reads back as %+v, %v", grant, again, err)
+		}
+	})
 }

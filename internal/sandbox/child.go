@@ -21,8 +21,10 @@ import (
 	apiserver "k8s.io/kubernetes/cmd/kube-apiserver/app"
 	controllermanager "k8s.io/kubernetes/cmd/kube-controller-manager/app"
 
+	"stowage.dev/stowage/internal/controller"
 	"stowage.dev/stowage/internal/sandbox/simnode"
 	schedulercommand "stowage.dev/stowage/internal/scheduler/command"
+	"stowage.dev/stowage/internal/scheduler/extender"
 )
 
 // ChildCommand is the first argument with which a sandbox runs its own binary.
@@ -47,6 +49,10 @@ func RunChild(args []string) int {
 		return runKubernetes(controllermanager.NewControllerManagerCommand, args)
 	case Scheduler:
 		return runKubernetes(schedulercommand.New, args)
+	case Controller:
+		err = execute(controller.New(), args)
+	case Extender:
+		err = execute(extender.New(), args)
 	case Etcd:
 		err = runEtcd(server.SetupSignalContext(), Dir(args[0]))
 	case Nodes:
@@ -68,6 +74,12 @@ func RunChild(args []string) int {
 func exitWithParent() {
 	_, _ = io.Copy(io.Discard, os.Stdin)
 	os.Exit(1)
+}
+
+func execute(command *cobra.Command, args []string) error {
+	command.SilenceErrors, command.SilenceUsage = true, true
+	command.SetArgs(args)
+	return command.Execute()
 }
 
 func runKubernetes(newCommand func() *cobra.Command, args []string) int {

@@ -15,6 +15,8 @@ const (
 	APIServer         Component = "apiserver"
 	ControllerManager Component = "controller-manager"
 	Scheduler         Component = "scheduler"
+	Controller        Component = "controller"
+	Extender          Component = "extender"
 	Nodes             Component = "nodes"
 
 	etcdPeer Component = "etcd-peer" // a second port of etcd's
@@ -89,6 +91,16 @@ func (s *Sandbox) flagsOf(component Component) []string {
 			"--leader-elect-renew-deadline=6s",
 			"--leader-elect-retry-period=1s",
 		)
+	case Controller:
+		flags = []string{
+			"--kubeconfig=" + kubeconfig,
+			"--webhook-address=" + addressOf(urls[component]),
+			"--webhook-url=" + urls[component],
+			"--health-address=0",
+			"--leader-elect=false",
+		}
+	case Extender:
+		flags = []string{"--kubeconfig=" + kubeconfig, "--address=" + addressOf(urls[component])}
 	default:
 		flags = []string{string(d)}
 	}

@@ -94,10 +94,7 @@ func (a demoApp) deployment() *appsv1.Deployment {
 	labels := map[string]string{demoLabel: a.name}
 	template := corev1.PodTemplateSpec{
 		ObjectMeta: metav1.ObjectMeta{Labels: labels},
-		Spec: corev1.PodSpec{
-			SchedulerName: v1alpha1.SchedulerName,
-			Containers:    []corev1.Container{{Name: "app", Image: "demo", Resources: resources}},
-		},
+		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Image: "demo", Resources: resources}}},
 	}
 	if a.models != "" {
 		template.Annotations = map[string]string{v1alpha1.AnnotationGPUModels: a.models}

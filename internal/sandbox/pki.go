@@ -10,11 +10,14 @@ import (
 	"net"
 	"time"
 
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	certutil "k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
+
+	"stowage.dev/stowage/internal/manifests"
 )
 
 // nodesUser is who the simulated nodes act as.
@@ -42,9 +45,19 @@ func (d Dir) writeCredentials(server string) error {
 		cluster.writePair(d, "serving"),
 		cluster.writeKubeconfig(d.Kubeconfig(), server, pkix.Name{CommonName: "stowage-admin", Organization: []string{user.SystemPrivilegedGroup}}),
 		cluster.writeKubeconfig(d.KubeconfigOf(ControllerManager), server, pkix.Name{CommonName: user.KubeControllerManager}),
-		cluster.writeKubeconfig(d.KubeconfigOf(Scheduler), server, pkix.Name{CommonName: user.KubeScheduler}),
+		cluster.writeKubeconfig(d.KubeconfigOf(Scheduler), server, nameOf(manifests.Scheduler)),
+		cluster.writeKubeconfig(d.KubeconfigOf(Controller), server, nameOf(manifests.Controller)),
+		cluster.writeKubeconfig(d.KubeconfigOf(Extender), server, nameOf(manifests.Extender)),
 		cluster.writeKubeconfig(d.KubeconfigOf(Nodes), server, pkix.Name{CommonName: nodesUser}),
 	)
+}
+
+// nameOf makes a certificate stand for a ServiceAccount, so that the shipped roles and policies apply.
+func nameOf(account manifests.Account) pkix.Name {
+	return pkix.Name{
+		CommonName:   account.UserName(manifests.DefaultNamespace),
+		Organization: serviceaccount.MakeGroupNames(manifests.DefaultNamespace),
+	}
 }
 
 type authority struct {

@@ -20,7 +20,7 @@ const firstPort, lastPort = 20000, 32000
 func chooseURLs(last map[Component]string) (map[Component]string, error) {
 	urls := map[Component]string{}
 	var taken []string
-	for _, component := range []Component{APIServer, Scheduler, Etcd, etcdPeer} {
+	for _, component := range []Component{APIServer, Scheduler, Controller, Extender, Etcd, etcdPeer} {
 		port := portOf(last[component])
 		for tries := 0; port == "" || slices.Contains(taken, port) || !isFree(port); tries++ {
 			if tries == 1000 {
@@ -29,10 +29,16 @@ func chooseURLs(last map[Component]string) (map[Component]string, error) {
 			port = strconv.Itoa(firstPort + rand.IntN(lastPort-firstPort))
 		}
 		taken = append(taken, port)
-		urls[component] = "https://" + net.JoinHostPort(loopback, port)
+		scheme := "https://"
+		if component == Extender {
+			scheme = "http://" // as gpu-admission's
+		}
+		urls[component] = scheme + net.JoinHostPort(loopback, port)
 	}
 	return urls, nil
 }
+
+func addressOf(url string) string { return net.JoinHostPort(loopback, portOf(url)) }
 
 func portOf(address string) string {
 	parsed, err := url.Parse(address)

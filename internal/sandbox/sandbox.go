@@ -1,5 +1,5 @@
 // Package sandbox runs a whole Kubernetes control plane from one binary: real
-// etcd, kube-apiserver and kube-controller-manager, and Stowage's scheduler,
+// etcd, kube-apiserver and kube-controller-manager, and Stowage's own components,
 // each a supervised child process on loopback. Only the nodes are simulated.
 package sandbox
 
@@ -54,29 +54,34 @@ func Start(ctx context.Context, config Config) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, component := range []Component{ControllerManager, Scheduler, Nodes} {
+	for _, component := range []Component{ControllerManager, Scheduler, Controller, Extender, Nodes} {
 		s.supervise(component)
 	}
-	if err = s.await(ctx, Scheduler, s.schedulerReady); err == nil {
-		err = s.await(ctx, ControllerManager, s.controllersReady)
-	}
-	if err != nil {
-		s.Stop()
-		return nil, err
+	for _, step := range []readiness{
+		{Scheduler, s.answers(Scheduler, "/readyz")}, {Extender, s.answers(Extender, "/version")},
+		{ControllerManager, s.controllersReady}, {Controller, s.admissionReady},
+	} {
+		if err := s.await(ctx, step.component, step.ready); err != nil {
+			s.Stop()
+			return nil, err
+		}
 	}
 	return s, nil
 }
 
-// StartAPIServer runs only etcd and the API server, with Stowage's resources and roles.
+// readiness is how to tell that a component works.
+type readiness struct {
+	component Component
+	ready     func(context.Context) error
+}
+
+// StartAPIServer runs only etcd and the API server, with Stowage's resources, roles and policies.
 func StartAPIServer(ctx context.Context, config Config) (*Sandbox, error) {
 	s, err := open(config)
 	if err != nil {
 		return nil, err
 	}
-	for _, step := range []struct {
-		component Component
-		ready     func(context.Context) error
-	}{{Etcd, s.etcdListens}, {APIServer, s.bootstrap}} {
+	for _, step := range []readiness{{Etcd, s.etcdListens}, {APIServer, s.bootstrap}} {
 		s.supervise(step.component)
 		if err := s.await(ctx, step.component, step.ready); err != nil {
 			s.Stop()

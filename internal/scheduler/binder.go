@@ -30,7 +30,7 @@ const (
 	lastRetry  = 5 * time.Second
 )
 
-// binder posts Bindings that carry a grant.
+// binder posts the Bindings of pods that take cards.
 type binder struct {
 	clock    clock.Clock
 	inFlight chan struct{}
@@ -44,13 +44,14 @@ func newBinder() *binder {
 }
 
 func newBinding(pod *corev1.Pod, node, grant string) *corev1.Binding {
-	return &corev1.Binding{
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID,
-			Annotations: map[string]string{v1alpha1.AnnotationGrant: grant},
-		},
-		Target: corev1.ObjectReference{Kind: "Node", Name: node},
+	binding := &corev1.Binding{
+		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID},
+		Target:     corev1.ObjectReference{Kind: "Node", Name: node},
 	}
+	if grant != "" {
+		binding.Annotations = map[string]string{v1alpha1.AnnotationGrant: grant}
+	}
+	return binding
 }
 
 // bind returns only once the outcome is known, or the scheduler stops. An error

@@ -86,7 +86,6 @@ func (c *watchedCache) confirm(logger klog.Logger, pod *corev1.Pod) {
 }
 
 func (c *watchedCache) removed(pod *corev1.Pod) {
-	c.placer.ledger.unreserve(pod.UID)
 	c.placer.ledger.release(pod.UID)
 	c.placer.ledger.touch(pod.Spec.NodeName)
 }

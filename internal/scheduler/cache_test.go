@@ -46,7 +46,7 @@ func TestTheIndexFollowsTheCache(t *testing.T) {
 		}
 		bound := assumed.DeepCopy()
 		bound.Annotations = map[string]string{v1alpha1.AnnotationGrant: request.EncodeGrant(grant)}
-		placer.ledger.reserve(uid, grant.Footprint())
+		placer.ledger.reserve(assumed, assumed.Spec.NodeName, request.Holding{Footprint: grant.Footprint()})
 		check(cache.AssumePod(logger, assumed))
 		switch random.IntN(6) {
 		case 0: // the bind is refused
@@ -105,7 +105,7 @@ func TestTheIndexFollowsTheCache(t *testing.T) {
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("pods on each node (-want +got):\n%s", diff)
 	}
-	if held := len(placer.ledger.granted) + len(placer.ledger.reserved); held != remaining {
+	if held := len(placer.ledger.holdings); held != remaining {
 		t.Errorf("the ledger has %d entries for %d pods", held, remaining)
 	}
 }

@@ -20,7 +20,8 @@ import (
 // condition, which otherwise only count nodes by reason.
 func (pl *plugin) PostFilter(_ context.Context, state fwk.CycleState, pod *corev1.Pod, statuses fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
 	status := fwk.NewStatus(fwk.Unschedulable)
-	if refusal := pl.NearestMiss(pl.handle, state, pod, statuses); refusal != nil {
+	// A quota's numbers are in the message already.
+	if refusal := pl.NearestMiss(pl.handle, state, pod, statuses); refusal != nil && !refusal.Reason.ByQuota() {
 		status.AppendReason("Stowage: " + refusal.String())
 	}
 	return nil, status
@@ -34,13 +35,16 @@ func (p *Placer) NearestMiss(handle fwk.Handle, state fwk.CycleState, pod *corev
 	if err != nil {
 		return nil // PreFilter refused the pod, and has said why
 	}
+	if c.overQuota != nil {
+		return c.overQuota
+	}
 	infos, err := handle.SnapshotSharedLister().NodeInfos().List()
 	if err != nil {
 		return nil
 	}
 	var nearest *placement.Refusal
 	for _, info := range infos {
-		if !lacksRoom(statuses.Get(info.Node().Name)) || p.ledger.unreadableGrant(info) != nil {
+		if !lacksRoom(statuses.Get(info.Node().Name)) || p.ledger.closure(info) != "" {
 			continue
 		}
 		node := p.ledger.nodeFor(handle, pod, info)
@@ -62,7 +66,11 @@ func (p *Placer) Shortfall(ctx context.Context, f framework.Framework, state fwk
 	if allowed, status, _ := f.RunPreFilterPlugins(ctx, state, pod); !status.IsSuccess() || !allowed.AllNodes() {
 		return nil
 	}
-	nearest := p.nearestIfNoneHasRoom(state)
+	c, err := cycleOf(state)
+	if err != nil {
+		return nil
+	}
+	nearest := p.nearestIfNoneHasRoom(c.demand)
 	if nearest == nil {
 		return nil
 	}
@@ -72,17 +80,13 @@ func (p *Placer) Shortfall(ctx context.Context, f framework.Framework, state fwk
 	return nearest
 }
 
-func (p *Placer) nearestIfNoneHasRoom(state fwk.CycleState) *placement.Refusal {
-	c, err := cycleOf(state)
-	if err != nil {
-		return nil
-	}
+func (p *Placer) nearestIfNoneHasRoom(demand *placement.Demand) *placement.Refusal {
 	p.indexMu.Lock()
 	defer p.indexMu.Unlock()
-	for range p.index.Candidates(c.demand) {
+	for range p.index.Candidates(demand) {
 		return nil
 	}
-	return p.index.Nearest(c.demand)
+	return p.index.Nearest(demand)
 }
 
 // withLiteralEvents keeps "40% of" intact in FailedScheduling events, whose

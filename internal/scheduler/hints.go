@@ -11,7 +11,6 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/util"
 
-	"stowage.dev/stowage/api/v1alpha1"
 	"stowage.dev/stowage/internal/placement"
 	"stowage.dev/stowage/internal/request"
 )
@@ -35,10 +34,11 @@ func (pl *plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint,
 		{Event: fwk.ClusterEvent{Resource: fwk.AssignedPod, ActionType: fwk.Delete}, QueueingHintFn: pl.mayFitAfterPodLeft},
 		// Once a nominee's victims are known, less is held for it.
 		{Event: fwk.ClusterEvent{Resource: fwk.AssignedPod, ActionType: fwk.Update}, QueueingHintFn: pl.mayFitAfterPodBeganToLeave},
-		// A label hands a node's cards to Stowage.
+		// A label hands a node's cards to Stowage, and a device plugin comes and goes in its resources.
 		{Event: fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Add | fwk.UpdateNodeLabel | cardsChanged.ActionType}, QueueingHintFn: pl.mayFitAfterNodeChanged},
-		// A pod's limits are fixed, but its list of models can be edited.
+		// A pod's limits are fixed, but its choice of cards can be edited.
 		{Event: fwk.ClusterEvent{Resource: fwk.TargetPod, ActionType: fwk.Update}, QueueingHintFn: mayFitAfterEdit},
+		{Event: quotaChanged, QueueingHintFn: mayFitAfterQuotaChanged},
 	}, nil
 }
 
@@ -50,6 +50,9 @@ func (pl *plugin) mayFitAfterPodLeft(_ klog.Logger, pod *corev1.Pod, oldObj, _ a
 	node := cmp.Or(left.Spec.NodeName, left.Status.NominatedNodeName)
 	if node == "" {
 		return fwk.Queue, nil // the event of its binding was missed
+	}
+	if left.Namespace == pod.Namespace && len(pl.ledger.quotasOf(pod.Namespace)) > 0 {
+		return fwk.Queue, nil // the quota that it frees may be spent on any node
 	}
 	return pl.mayFitOn(node, pod), nil
 }
@@ -78,11 +81,7 @@ func mayFitAfterEdit(_ klog.Logger, _ *corev1.Pod, oldObj, newObj any) (fwk.Queu
 	if err != nil {
 		return fwk.Queue, err
 	}
-	return queueIf(modelsEdited(before, after)), nil
-}
-
-func modelsEdited(before, after *corev1.Pod) bool {
-	return before.Annotations[v1alpha1.AnnotationGPUModels] != after.Annotations[v1alpha1.AnnotationGPUModels]
+	return queueIf(request.SelectorEdited(before, after)), nil
 }
 
 // mayFitOn asks whether the node's cards have room for the pod, counting what
@@ -100,8 +99,7 @@ func (pl *plugin) mayFitOn(nodeName string, pod *corev1.Pod) fwk.QueueingHint {
 	staying := slices.DeleteFunc(slices.Clone(info.GetPods()), func(other fwk.PodInfo) bool {
 		return corev1helpers.PodPriority(other.GetPod()) < corev1helpers.PodPriority(pod)
 	})
-	node := pl.ledger.emptyNode(info)
-	pl.ledger.book(&node, staying)
+	node := pl.ledger.nodeWith(info, staying)
 	return queueIf(placement.CheckCards(&node, demand) == nil)
 }
 

@@ -14,30 +14,31 @@ import (
 	"stowage.dev/stowage/internal/request"
 )
 
-// ledger holds what the scheduler's cache lacks: the nodes' inventories and the
-// pods' parsed grants. It keeps no totals. A node's state is always summed from
-// the pods that a NodeInfo lists, so it cannot drift from the cache, and it is
-// right for the altered copies that preemption tries too.
+// ledger holds what the scheduler's cache lacks: the nodes' inventories, the
+// quotas and the pods' parsed grants. It keeps no totals. A node's state is
+// always summed from the pods that a NodeInfo lists, so it cannot drift from the
+// cache, and it is right for the altered copies that preemption tries too.
 type ledger struct {
 	mu          sync.RWMutex
 	inventories map[string]*v1alpha1.NodeInventory
-	granted     map[types.UID]holding // as the API server has it
-	reserved    map[types.UID]holding // chosen here, and not yet seen there
-	changed     sets.Set[string]      // nodes that the index has not caught up with
+	quotas      map[string][]placement.Quota // by namespace
+	holdings    map[types.UID]*holding
+	changed     sets.Set[string] // nodes that the index has not caught up with
 }
 
+// holding is replaced, never changed.
 type holding struct {
-	footprint placement.Footprint
-	// unreadable is why the grant could not be parsed. Such a pod may be using
-	// any card of its node.
-	unreadable error
+	request.Holding
+	namespace, node string
+	// confirmed is as the API server has it. Otherwise it was chosen here, and not yet seen there.
+	confirmed bool
 }
 
 func newLedger() *ledger {
 	return &ledger{
 		inventories: map[string]*v1alpha1.NodeInventory{},
-		granted:     map[types.UID]holding{},
-		reserved:    map[types.UID]holding{},
+		quotas:      map[string][]placement.Quota{},
+		holdings:    map[types.UID]*holding{},
 		changed:     sets.New[string](),
 	}
 }
@@ -57,46 +58,45 @@ func (l *ledger) setInventory(node string, inventory *v1alpha1.NodeInventory) bo
 	return true
 }
 
-// confirm records the grant of a bound pod, which replaces any reservation.
+// confirm records what a bound pod holds, which replaces any reservation.
 func (l *ledger) confirm(pod *corev1.Pod) (unreadable error) {
-	grant, err := request.Grant(pod)
-	held := holding{grant.Footprint(), err}
+	held := &holding{request.HoldingOf(pod), pod.Namespace, pod.Spec.NodeName, true}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	delete(l.reserved, pod.UID)
-	if hasGrant(pod) {
-		l.granted[pod.UID] = held
-	} else {
-		delete(l.granted, pod.UID)
+	if l.holdings[pod.UID] = held; held.Empty() {
+		delete(l.holdings, pod.UID)
 	}
-	return err
+	return held.Unreadable
 }
 
 func (l *ledger) release(uid types.UID) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	delete(l.granted, uid)
+	delete(l.holdings, uid)
 }
 
-func (l *ledger) reserve(uid types.UID, footprint placement.Footprint) {
+// reserve and unreserve leave alone a pod that somebody else has bound meanwhile.
+func (l *ledger) reserve(pod *corev1.Pod, node string, held request.Holding) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.reserved[uid] = holding{footprint: footprint}
+	if known := l.holdings[pod.UID]; known == nil || !known.confirmed {
+		l.holdings[pod.UID] = &holding{held, pod.Namespace, node, false}
+	}
 }
 
 func (l *ledger) unreserve(uid types.UID) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	delete(l.reserved, uid)
+	if known := l.holdings[uid]; known != nil && !known.confirmed {
+		delete(l.holdings, uid)
+	}
 }
 
-func (l *ledger) holdingOf(uid types.UID) holding {
+// holdingOf returns nil for a pod that holds no cards.
+func (l *ledger) holdingOf(uid types.UID) *holding {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	if held, ok := l.granted[uid]; ok {
-		return held
-	}
-	return l.reserved[uid]
+	return l.holdings[uid]
 }
 
 func (l *ledger) touch(node string) {
@@ -114,60 +114,61 @@ func (l *ledger) takeChanged() sets.Set[string] {
 }
 
 // node returns the engine's view of a node with the pods that info lists.
-func (l *ledger) node(info fwk.NodeInfo) placement.Node {
-	node := l.emptyNode(info)
-	l.book(&node, info.GetPods())
-	return node
-}
+func (l *ledger) node(info fwk.NodeInfo) placement.Node { return l.nodeWith(info, info.GetPods()) }
 
 // emptyNode has info's CPU and memory in use, but nothing on its cards.
 func (l *ledger) emptyNode(info fwk.NodeInfo) placement.Node {
 	l.mu.RLock()
 	inventory := l.inventories[info.Node().Name]
 	l.mu.RUnlock()
-	size, used := info.GetAllocatable(), info.GetRequested()
-	return placement.Node{
-		Name:        info.Node().Name,
-		Allocatable: placement.Resources{MilliCPU: size.GetMilliCPU(), MemoryBytes: size.GetMemory()},
-		Free:        placement.Resources{MilliCPU: size.GetMilliCPU() - used.GetMilliCPU(), MemoryBytes: size.GetMemory() - used.GetMemory()},
-		Cards:       request.Cards(info.Node(), inventory),
-	}
+	node, size, used := request.Node(info.Node(), inventory), info.GetAllocatable(), info.GetRequested()
+	node.Allocatable = placement.Resources{MilliCPU: size.GetMilliCPU(), MemoryBytes: size.GetMemory()}
+	node.Free = placement.Resources{MilliCPU: size.GetMilliCPU() - used.GetMilliCPU(), MemoryBytes: size.GetMemory() - used.GetMemory()}
+	return node
 }
 
-// book charges the node's cards for the pods. Those that are not on a node yet
-// are nominees, which the framework adds to hold room for them.
-func (l *ledger) book(node *placement.Node, pods []fwk.PodInfo) {
+// nodeWith charges the empty node's cards for the pods. Those that are not on a
+// node yet are nominees, which the framework adds to hold room for them.
+func (l *ledger) nodeWith(info fwk.NodeInfo, pods []fwk.PodInfo) placement.Node {
+	node := l.emptyNode(info)
+	if node.Plugin.Present {
+		for _, pod := range pods {
+			node.Plugin.Taken += pod.CalculateResource().Resource.GetScalarResources()[request.NvidiaGPU]
+		}
+	}
 	if len(node.Cards) == 0 {
-		return
+		return node
 	}
 	var nominees []*corev1.Pod
 	var leaving placement.Footprint
-	for _, info := range pods {
-		pod := info.GetPod()
+	for _, podInfo := range pods {
+		pod := podInfo.GetPod()
 		if pod.Spec.NodeName == "" {
 			nominees = append(nominees, pod)
-			continue
-		}
-		held := l.holdingOf(pod.UID)
-		if held.unreadable != nil {
-			held.footprint = node.Whole()
-		}
-		node.Book(held.footprint)
-		if pod.DeletionTimestamp != nil {
-			leaving = append(leaving, held.footprint...)
+		} else if held := l.holdingOf(pod.UID); held != nil {
+			footprint := held.Footprint
+			if held.MayUseAnyCard(info.Node()) {
+				footprint = node.Whole()
+			}
+			node.Book(footprint)
+			if pod.DeletionTimestamp != nil {
+				leaving = append(leaving, footprint...)
+			}
 		}
 	}
-	holdForNominees(node, nominees, leaving)
+	holdForNominees(&node, nominees, leaving)
+	return node
 }
 
-// unreadableGrant returns the error of a pod on the node whose grant cannot be read.
-func (l *ledger) unreadableGrant(info fwk.NodeInfo) error {
-	for _, pod := range info.GetPods() {
-		if err := l.holdingOf(pod.GetPod().UID).unreadable; err != nil {
-			return err
+// closure says why all of a node's cards are closed, and is "" if they are not.
+func (l *ledger) closure(info fwk.NodeInfo) string {
+	for _, podInfo := range info.GetPods() {
+		pod := podInfo.GetPod()
+		if held := l.holdingOf(pod.UID); held != nil && held.MayUseAnyCard(info.Node()) {
+			return held.Doubt(pod)
 		}
 	}
-	return nil
+	return ""
 }
 
 func hasGrant(pod *corev1.Pod) bool {

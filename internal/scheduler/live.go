@@ -20,10 +20,14 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/request"
 )
 
-// Inventories is the resource that the scheduler learns the cards from.
-var Inventories = v1alpha1.GroupVersion.WithResource("nodeinventories")
+// The custom resources that the scheduler reads.
+var (
+	Inventories = v1alpha1.GroupVersion.WithResource("nodeinventories")
+	Quotas      = v1alpha1.GroupVersion.WithResource("gpuquotas")
+)
 
 // Follow feeds an attached Placer from a cluster, through the scheduler's own
 // informer factories, which must not have started.
@@ -45,11 +49,21 @@ func (p *Placer) Follow(ctx context.Context, client kubernetes.Interface, builti
 	if err != nil {
 		return err
 	}
+	quotas, err := custom.ForResource(Quotas).Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc: func(obj any) { p.quotaUpdated(logger, nil, obj.(*unstructured.Unstructured)) },
+		UpdateFunc: func(old, obj any) {
+			p.quotaUpdated(logger, old.(*unstructured.Unstructured), obj.(*unstructured.Unstructured))
+		},
+		DeleteFunc: func(obj any) { p.quotaDeleted(logger, lastSeen(obj).(*unstructured.Unstructured)) },
+	})
+	if err != nil {
+		return err
+	}
 
 	// The scheduler first asks for a pod when it has become the leader.
 	takeOver := sync.OnceValue(func() error {
 		return wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(ctx context.Context) (bool, error) {
-			return pods.HasSynced() && inventories.HasSynced() && p.knowsEveryGrant(ctx, client), nil
+			return pods.HasSynced() && inventories.HasSynced() && quotas.HasSynced() && p.knowsEveryGrant(ctx, client), nil
 		})
 	})
 	next := p.sched.NextEntity
@@ -74,7 +88,7 @@ func (p *Placer) podUpdated(old, pod *corev1.Pod) {
 	case old.UID != pod.UID:
 		p.Forget(old)
 		p.Observe(pod)
-	case old.Generation != pod.Generation, modelsEdited(old, pod):
+	case old.Generation != pod.Generation, request.SelectorEdited(old, pod):
 		p.Observe(pod)
 	}
 }
@@ -90,6 +104,24 @@ func (p *Placer) inventoryChanged(logger klog.Logger, obj *unstructured.Unstruct
 	if p.ledger.setInventory(inventory.Name, inventory) {
 		p.retryPodsFor(logger, inventory.Name)
 	}
+}
+
+func (p *Placer) quotaUpdated(logger klog.Logger, old, obj *unstructured.Unstructured) {
+	if old != nil && old.GetUID() == obj.GetUID() && old.GetGeneration() == obj.GetGeneration() {
+		return
+	}
+	quota := &v1alpha1.GPUQuota{}
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, quota); err != nil {
+		logger.Error(err, "Cannot read a GPUQuota; it is taken to allow nothing", "quota", klog.KObj(obj))
+		quota = &v1alpha1.GPUQuota{ObjectMeta: metav1.ObjectMeta{Namespace: obj.GetNamespace(), Name: obj.GetName()}}
+	}
+	p.SetQuota(quota)
+	p.retryPodsIn(logger, quota.Namespace)
+}
+
+func (p *Placer) quotaDeleted(logger klog.Logger, obj *unstructured.Unstructured) {
+	p.ledger.setQuota(obj.GetNamespace(), obj.GetName())
+	p.retryPodsIn(logger, obj.GetNamespace())
 }
 
 // Drain stops binding, and reports whether every bind under way was settled
@@ -108,7 +140,7 @@ func (p *Placer) knowsEveryGrant(ctx context.Context, client kubernetes.Interfac
 	running := metav1.ListOptions{FieldSelector: "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"}
 	err := list.EachListItem(ctx, running, func(obj runtime.Object) error {
 		pod := obj.(*corev1.Pod)
-		if !hasGrant(pod) {
+		if held := request.HoldingOf(pod); held.Empty() {
 			return nil
 		}
 		if _, err := p.sched.Cache.GetPod(pod); err != nil {

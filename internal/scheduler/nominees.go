@@ -40,16 +40,17 @@ func holdForNominees(node *placement.Node, nominees []*corev1.Pod, leaving place
 	}
 }
 
-// nodeFor returns the node as Filter saw it for the pod: with room held for the
-// nominees that the pod does not outrank.
+// nodeFor returns the node as Filter saw it for the pod: with room held for the nominees ahead of it.
 func (l *ledger) nodeFor(nominator fwk.PodNominator, pod *corev1.Pod, info fwk.NodeInfo) placement.Node {
-	pods := slices.Clip(info.GetPods())
+	return l.nodeWith(info, append(slices.Clip(info.GetPods()), nomineesAhead(nominator, pod, info)...))
+}
+
+// nomineesAhead returns the node's nominees that the pod does not outrank.
+func nomineesAhead(nominator fwk.PodNominator, pod *corev1.Pod, info fwk.NodeInfo) (ahead []fwk.PodInfo) {
 	for _, nominee := range nominator.NominatedPodsForNode(info.Node().Name) {
 		if other := nominee.GetPod(); other.UID != pod.UID && corev1helpers.PodPriority(other) >= corev1helpers.PodPriority(pod) {
-			pods = append(pods, nominee)
+			ahead = append(ahead, nominee)
 		}
 	}
-	node := l.emptyNode(info)
-	l.book(&node, pods)
-	return node
+	return ahead
 }

@@ -34,12 +34,15 @@ var (
 
 func (*plugin) Name() string { return Name }
 
-// cycle is what one attempt to schedule a pod carries. It is replaced, never
-// changed, so its clones can share it.
+// cycle is what one attempt to schedule a pod carries. After PreFilter it is
+// replaced, never changed, so its clones can share it.
 type cycle struct {
 	demand *placement.Demand
 	model  placement.CostModel
-	// grant is the annotation's value, from Reserve on. It is empty if the pod needs none.
+	// overQuota is set if PreFilter found that a quota refuses the pod everywhere.
+	overQuota *placement.Refusal
+	reserved  bool
+	// grant is the annotation's value, once reserved. It is empty if the pod needs none.
 	grant string
 }
 
@@ -66,10 +69,21 @@ func (pl *plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *corev1
 	if err != nil {
 		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, err.Error())
 	}
-	state.Write(Name, &cycle{demand: demand, model: pl.costModel()})
+	c := &cycle{demand: demand, model: pl.costModel()}
+	state.Write(Name, c)
 	// A pod that is on a node already is here to have its CPU or memory resized.
 	if !demand.WantsCards() || pod.Spec.NodeName != "" {
 		return nil, fwk.NewStatus(fwk.Skip)
+	}
+	if demand.Allowance, err = pl.ledger.allowance(pl.handle, pod); err != nil {
+		return nil, fwk.AsStatus(err)
+	}
+	// A tenant's long queue must not cost a visit to every node for each of its pods.
+	if demand.Allowance != nil {
+		if nearest := pl.nearestIfNoneHasRoom(demand); nearest != nil && nearest.Reason.ByQuota() {
+			c.overQuota = nearest
+			return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, nearest.String())
+		}
 	}
 	for _, extender := range pl.handle.Extenders() {
 		if extender.IsBinder() && extender.IsInterested(pod) {
@@ -85,7 +99,7 @@ func (pl *plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *corev1
 func (*plugin) PreFilterExtensions() fwk.PreFilterExtensions { return nil }
 
 // Filter checks cards. CPU and memory are left to NodeResourcesFit.
-func (pl *plugin) Filter(_ context.Context, state fwk.CycleState, _ *corev1.Pod, info fwk.NodeInfo) *fwk.Status {
+func (pl *plugin) Filter(_ context.Context, state fwk.CycleState, pod *corev1.Pod, info fwk.NodeInfo) *fwk.Status {
 	c, err := cycleOf(state)
 	if err != nil {
 		return fwk.AsStatus(err)
@@ -93,16 +107,30 @@ func (pl *plugin) Filter(_ context.Context, state fwk.CycleState, _ *corev1.Pod,
 	node := pl.ledger.node(info)
 	refusal := placement.CheckCards(&node, c.demand)
 	if refusal == nil {
-		return nil
+		return checkLeftovers(pod, info.Node())
 	}
 	reason := "node(s) had " + refusal.Reason.String()
+	if refusal.Reason.ByQuota() {
+		reason += " (" + refusal.String() + ")"
+	}
 	if refusal.Reason.Permanent() {
 		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reason)
 	}
-	if err := pl.ledger.unreadableGrant(info); err != nil {
-		reason = fmt.Sprintf("node(s) had all cards closed because %v", err)
+	if closure := pl.ledger.closure(info); closure != "" {
+		reason = "node(s) had all cards closed because " + closure
 	}
 	return fwk.NewStatus(fwk.Unschedulable, reason)
+}
+
+// checkLeftovers refuses a node whose kubelet would fail the pod.
+func checkLeftovers(pod *corev1.Pod, node *corev1.Node) *fwk.Status {
+	for _, name := range request.Leftovers(node) {
+		if request.Asks(pod, name) {
+			return fwk.NewStatus(fwk.UnschedulableAndUnresolvable,
+				fmt.Sprintf("node(s) still listed %s of a departed device plugin, which Stowage's controller removes", name))
+		}
+	}
+	return nil
 }
 
 // Reserve chooses the cards. Score cannot, since it is skipped when only one
@@ -126,11 +154,21 @@ func (pl *plugin) Reserve(ctx context.Context, state fwk.CycleState, pod *corev1
 		// An error, unlike a rejection, is retried without waiting for an event.
 		return fwk.AsStatus(fmt.Errorf("the cards of %s changed after it was chosen: %s", nodeName, refusal))
 	}
-	pl.ledger.reserve(pod.UID, grant.Footprint())
-	state.Write(Name, &cycle{demand: c.demand, model: c.model, grant: request.EncodeGrant(grant)})
-	// The room that was held for a nominee may not be the room that it took.
+	held, reserved := request.Holding{Footprint: grant.Footprint()}, *c
+	if node.Plugin.Present {
+		held.Ungranted = c.demand.Containers
+	}
+	if reserved.reserved = true; len(grant) > 0 || hasGrant(pod) {
+		reserved.grant = request.EncodeGrant(grant)
+	}
+	pl.ledger.reserve(pod, nodeName, held)
+	state.Write(Name, &reserved)
+	// The room and the quota that were held for a nominee may not be what it took.
 	if nominated := pod.Status.NominatedNodeName; nominated != "" {
 		pl.retryPodsFor(klog.FromContext(ctx), nominated)
+		if c.demand.Allowance != nil {
+			pl.retryPodsIn(klog.FromContext(ctx), pod.Namespace)
+		}
 	}
 	return nil
 }
@@ -145,9 +183,9 @@ func (pl *plugin) Bind(ctx context.Context, state fwk.CycleState, pod *corev1.Po
 	switch {
 	case err != nil:
 		return fwk.AsStatus(err)
-	case c.grant == "" && c.demand.WantsCards():
+	case !c.reserved && c.demand.WantsCards():
 		return fwk.AsStatus(fmt.Errorf("no cards were chosen; enable plugin %s at the reserve extension point", Name))
-	case c.grant == "":
+	case !c.reserved:
 		return fwk.NewStatus(fwk.Skip)
 	}
 	return fwk.AsStatus(pl.binder.bind(ctx, pl.handle.ClientSet(), newBinding(pod, nodeName, c.grant), func(err error) {

@@ -117,8 +117,10 @@ func (c *cardPreemption) cardsToClear(victims []*preemption.DomainVictim) []sets
 
 func (c *cardPreemption) cardsOf(victim *preemption.DomainVictim) (uuids []string) {
 	for _, pod := range victim.Pods() {
-		for _, booking := range c.ledger.holdingOf(pod.GetPod().UID).footprint {
-			uuids = append(uuids, booking.UUID)
+		if held := c.ledger.holdingOf(pod.GetPod().UID); held != nil {
+			for _, booking := range held.Footprint {
+				uuids = append(uuids, booking.UUID)
+			}
 		}
 	}
 	return uuids

@@ -8,6 +8,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/request"
 )
 
 // scoreWeight equals that of the stock plugins for a pod's stated preferences.
@@ -45,13 +46,29 @@ func EnablePlugin(profile *config.KubeSchedulerProfile) {
 		set.Enabled = slices.Insert(slices.DeleteFunc(set.Enabled, isOurs), 0, config.Plugin{Name: Name})
 	}
 
-	// Nodes do not advertise our resources.
+	// Nodes with our cards advertise none of these. On the others, the plugin counts nvidia.com/gpu itself.
+	if args := fitArgs(profile); args != nil && !slices.Contains(args.IgnoredResourceGroups, v1alpha1.GroupName) {
+		args.IgnoredResourceGroups = append(args.IgnoredResourceGroups, v1alpha1.GroupName)
+	}
+	for _, name := range request.UnadvertisedResources() {
+		IgnoreResource(profile, string(name))
+	}
+}
+
+// IgnoreResource keeps a defaulted profile from looking for a resource on the nodes.
+func IgnoreResource(profile *config.KubeSchedulerProfile, name string) {
+	if args := fitArgs(profile); args != nil && !slices.Contains(args.IgnoredResources, name) {
+		args.IgnoredResources = append(args.IgnoredResources, name)
+	}
+}
+
+func fitArgs(profile *config.KubeSchedulerProfile) *config.NodeResourcesFitArgs {
 	for _, plugin := range profile.PluginConfig {
-		if args, ok := plugin.Args.(*config.NodeResourcesFitArgs); ok && plugin.Name == names.NodeResourcesFit &&
-			!slices.Contains(args.IgnoredResourceGroups, v1alpha1.GroupName) {
-			args.IgnoredResourceGroups = append(args.IgnoredResourceGroups, v1alpha1.GroupName)
+		if args, ok := plugin.Args.(*config.NodeResourcesFitArgs); ok && plugin.Name == names.NodeResourcesFit {
+			return args
 		}
 	}
+	return nil
 }
 
 func isOurs(plugin config.Plugin) bool { return plugin.Name == Name }

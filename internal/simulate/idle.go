@@ -70,7 +70,7 @@ func causeOf(node *placement.Node, card placement.Card, unserved map[string]*pla
 }
 
 func obstacle(node *placement.Node, card placement.Card, demand *placement.Demand) cause {
-	if !demand.Models.Allow(card.Model) {
+	if !demand.Accepts(&card) {
 		return unwantedModel
 	}
 	if !slices.ContainsFunc(demand.Containers, func(c placement.Container) bool { return card.HasRoomFor(c.Share) }) {

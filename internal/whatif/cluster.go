@@ -82,6 +82,9 @@ func New(ctx context.Context, from *Snapshot, policy placement.Policy) (_ *Clust
 	for _, inventory := range from.Inventories {
 		c.placer.SetInventory(inventory.Name, inventory)
 	}
+	for _, quota := range from.Quotas {
+		c.placer.SetQuota(quota)
+	}
 	for _, node := range from.Nodes {
 		c.sched.Cache.AddNode(c.logger, node)
 	}

@@ -19,6 +19,7 @@ import (
 type Snapshot struct {
 	Nodes       []*corev1.Node
 	Inventories []*v1alpha1.NodeInventory
+	Quotas      []*v1alpha1.GPUQuota
 	// Pods may be bound, pending or finished. Each needs a UID.
 	Pods []*corev1.Pod
 	// Context is the other objects that scheduling consults: volumes and their
@@ -38,7 +39,7 @@ func Read(ctx context.Context, reader client.Reader) (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s, s.read(ctx, reader,
+	return s, s.read(ctx, reader, &v1alpha1.GPUQuotaList{},
 		&corev1.NamespaceList{}, &corev1.ServiceList{}, &corev1.ReplicationControllerList{},
 		&appsv1.ReplicaSetList{}, &appsv1.StatefulSetList{},
 		&corev1.PersistentVolumeList{}, &corev1.PersistentVolumeClaimList{},
@@ -73,6 +74,8 @@ func (s *Snapshot) Add(obj runtime.Object) {
 		s.Nodes = append(s.Nodes, obj)
 	case *v1alpha1.NodeInventory:
 		s.Inventories = append(s.Inventories, obj)
+	case *v1alpha1.GPUQuota:
+		s.Quotas = append(s.Quotas, obj)
 	case *corev1.Pod:
 		s.Pods = append(s.Pods, obj)
 	default:

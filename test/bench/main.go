@@ -28,6 +28,7 @@ var benchmarks = map[string]func(*bench, context.Context) error{
 	"throughput": (*bench).throughput,
 	"live":       (*bench).liveTrace,
 	"startup":    (*bench).startup,
+	"admission":  (*bench).admission,
 }
 
 type bench struct {
@@ -38,11 +39,15 @@ type bench struct {
 }
 
 func main() {
-	if len(os.Args) != 3 || benchmarks[os.Args[1]] == nil {
+	args := os.Args[1:]
+	if slices.Equal(args, []string{"admission"}) {
+		args = append(args, "") // it needs no trace
+	}
+	if len(args) != 2 || benchmarks[args[0]] == nil {
 		fmt.Fprintf(os.Stderr, "usage: go run ./test/bench %s TRACE-FOLDER\n", strings.Join(slices.Sorted(maps.Keys(benchmarks)), "|"))
 		os.Exit(2)
 	}
-	if err := run(benchmarks[os.Args[1]], os.Args[2]); err != nil {
+	if err := run(benchmarks[args[0]], args[1]); err != nil {
 		fmt.Fprintln(os.Stderr, "Error:", err)
 		os.Exit(1)
 	}
@@ -53,7 +58,7 @@ func run(benchmark func(*bench, context.Context) error, traces string) (err erro
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	b := &bench{traces: traces}
-	if _, err := os.Stat(b.nodeFile()); err != nil {
+	if _, err := os.Stat(b.nodeFile()); err != nil && traces != "" {
 		return err
 	}
 	if b.scratch, err = os.MkdirTemp("", "stowage-bench-"); err != nil {

@@ -79,11 +79,7 @@ func (b *bench) throughput(ctx context.Context) error {
 func (b *bench) race(ctx context.Context, c contender, pods table) (took time.Duration, events int, err error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	dir, err := os.MkdirTemp(b.scratch, "race-")
-	if err != nil {
-		return 0, 0, err
-	}
-	server, err := sandbox.StartAPIServer(ctx, sandbox.Config{Dir: sandbox.Dir(dir), Executable: b.stowage})
+	server, err := b.serverFor(ctx, sandbox.StartAPIServer)
 	if err != nil {
 		return 0, 0, err
 	}

@@ -11,9 +11,6 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -73,30 +70,6 @@ func TestKillingTheSchedulerInABurstOverbooksNothing(t *testing.T) {
 		t.Errorf("%d pods have grants, and there is room for %d", got, room)
 	}
 	must(t, l.DeleteAllOf(t.Context(), &corev1.Pod{}, client.InNamespace(l.name), client.GracePeriodSeconds(0)))
-}
-
-// apiServer starts etcd and an API server, without scheduler, controllers or kubelets.
-func apiServer(t *testing.T, emulatedVersion string) sandbox.Dir {
-	t.Helper()
-	server, err := sandbox.StartAPIServer(t.Context(), sandbox.Config{Dir: sandbox.Dir(t.TempDir()), EmulatedVersion: emulatedVersion})
-	must(t, err)
-	t.Cleanup(server.Stop)
-	return server.Dir
-}
-
-// startScheduler runs `stowage-control scheduler` until the test ends.
-func startScheduler(t *testing.T, flags ...string) {
-	t.Helper()
-	var output bytes.Buffer
-	cmd := exec.CommandContext(t.Context(), os.Args[0], append([]string{sandbox.ChildCommand, string(sandbox.Scheduler), "--secure-port=0"}, flags...)...)
-	cmd.Stderr = &output
-	_, err := cmd.StdinPipe() // it ends when this closes
-	must(t, errors.Join(err, cmd.Start()))
-	t.Cleanup(func() {
-		if _ = cmd.Wait(); t.Failed() {
-			t.Log("The scheduler's log:\n", &output)
-		}
-	})
 }
 
 // meddler stands between a scheduler and its API server. It may answer a
@@ -216,10 +189,9 @@ func TestANewLeaderWaitsForTheOldOnesLastBinds(t *testing.T) {
 	podWatch.Lock()
 	catchUp := sync.OnceFunc(podWatch.Unlock)
 	defer catchUp()
-	inventory := &v1alpha1.NodeInventory{}
-	must(t, l.Get(t.Context(), client.ObjectKey{Name: l.node(1)}, inventory))
-	grant := fmt.Sprintf(`{"v":1,"containers":{"app":{"gpus":[{"uuid":%q,"percent":60,"memoryMiB":9830}]}}}`, inventory.Status.GPUs[0].UUID)
-	l.submit("last", percent(60), annotated(v1alpha1.AnnotationGrant, grant), func(pod *corev1.Pod) { pod.Spec.NodeName = l.node(1) })
+	grant := fmt.Sprintf(`{"v":1,"containers":{"app":{"gpus":[{"uuid":%q,"percent":60,"memoryMiB":9830}]}}}`, l.cards(l.node(1))[0].UUID)
+	l.submit("last", percent(60))
+	l.bindAsScheduler("last", l.node(1), map[string]string{v1alpha1.AnnotationGrant: grant})
 	podLists.Store(0)
 	l.edit(lease, func() { lease.Spec.HolderIdentity = new("") })
 	eventually(t, func() error {
@@ -245,8 +217,7 @@ func TestTheSchedulerMatchesAnOlderServerAndTakesAConfigFile(t *testing.T) {
 		fmt.Fprintf(w, `{"NodeNames": [%q]}`, l.node(2))
 	}))
 	t.Cleanup(extender.Close)
-	config := filepath.Join(t.TempDir(), "config.yaml")
-	must(t, os.WriteFile(config, fmt.Appendf(nil, `
+	config := writeFile(t, `
 apiVersion: kubescheduler.config.k8s.io/v1
 kind: KubeSchedulerConfiguration
 clientConnection: {kubeconfig: %q}
@@ -256,14 +227,16 @@ profiles:
 extenders:
 - {urlPrefix: %q, filterVerb: filter, nodeCacheCapable: true}
 - {urlPrefix: %[2]q, bindVerb: bind, managedResources: [{name: example.com/fpga, ignoredByScheduler: true}]}
-`, l.dir.KubeconfigOf(sandbox.Scheduler), extender.URL), 0o600))
+`, l.dir.KubeconfigOf(sandbox.Scheduler), extender.URL)
 	startScheduler(t, "--config="+config)
 
-	custom := func(pod *corev1.Pod) { pod.Spec.SchedulerName = "custom" }
+	custom := scheduledBy("custom")
 	wantText(t, l.refuse("bound-elsewhere", percent(60), limit("example.com/fpga", "1"), custom), "would bind this pod without its grant")
 	l.submit("a", percent(60), custom)
 	if pod := l.bound("a"); pod.Spec.NodeName != l.node(2) || extenderCalls.Load() == 0 || l.audit() != 1 {
 		t.Errorf("the pod is on %s after %d calls to the extender", pod.Spec.NodeName, extenderCalls.Load())
 	}
+	l.submit("dialect", vcuda(10, 1), custom) // the extenders' ignored resources must not replace ours
+	l.bound("dialect")
 	must(t, l.Get(t.Context(), client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: v1alpha1.SchedulerName}, &coordinationv1.Lease{}))
 }

@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/client-go/kubernetes"
@@ -18,6 +18,7 @@ import (
 
 	"stowage.dev/stowage/api/v1alpha1"
 	"stowage.dev/stowage/internal/input"
+	"stowage.dev/stowage/internal/kube"
 	"stowage.dev/stowage/internal/sandbox"
 	"stowage.dev/stowage/internal/sandbox/simnode"
 	"stowage.dev/stowage/test/audit"
@@ -49,6 +50,49 @@ func newLab(t *testing.T, dir sandbox.Dir, nodes, cards int) *lab {
 	return l
 }
 
+// managed hands the lab's foreign dialects to Stowage, and waits until admission has seen that.
+func (l *lab) managed() *lab {
+	l.Helper()
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: l.name}}
+	l.edit(namespace, func() { namespace.Labels = map[string]string{v1alpha1.LabelManaged: "true"} })
+	eventually(l.T, func() error {
+		_, err := l.admit(limit(nvidiaGPU, "1"), onNode("any"))
+		return unless(apierrors.IsForbidden(err), fmt.Sprint("the namespace is not managed yet: ", err))
+	})
+	return l
+}
+
+// as returns a component's client.
+func (l *lab) as(component sandbox.Component) client.Client {
+	l.Helper()
+	config, err := kube.Config("", l.dir.KubeconfigOf(component))
+	must(l.T, err)
+	c, err := kube.NewClient(config)
+	must(l.T, err)
+	return c
+}
+
+// userWith returns the client of a user who has a role in the lab's namespace.
+func (l *lab) userWith(name string, role rbacv1.RoleRef) client.Client {
+	l.Helper()
+	l.create(&rbacv1.RoleBinding{
+		ObjectMeta: metav1.ObjectMeta{Namespace: l.name, Name: name}, RoleRef: role, Subjects: []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: name}},
+	})
+	config, err := l.dir.RESTConfig()
+	must(l.T, err)
+	config.Impersonate.UserName = name
+	c, err := kube.NewClient(config)
+	must(l.T, err)
+	return c
+}
+
+func (l *lab) bindAsScheduler(name, node string, annotations map[string]string) {
+	l.Helper()
+	must(l.T, l.as(sandbox.Scheduler).SubResource("binding").Create(l.Context(), l.newPod(name), &corev1.Binding{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: annotations}, Target: corev1.ObjectReference{Name: node},
+	}))
+}
+
 func (l *lab) node(number int) string { return fmt.Sprintf("%s-%d", l.name, number) }
 
 func (l *lab) create(obj client.Object) {
@@ -64,31 +108,18 @@ func (l *lab) edit(obj client.Object, change func()) {
 	must(l.T, l.Patch(l.Context(), obj, before))
 }
 
+func (l *lab) cards(node string) []v1alpha1.GPU {
+	l.Helper()
+	inventory := &v1alpha1.NodeInventory{}
+	must(l.T, l.Get(l.Context(), client.ObjectKey{Name: node}, inventory))
+	return inventory.Status.GPUs
+}
+
 func (l *lab) editCards(node string, change func([]v1alpha1.GPU) []v1alpha1.GPU) error {
 	inventory := &v1alpha1.NodeInventory{}
 	must(l.T, l.Get(l.Context(), client.ObjectKey{Name: node}, inventory))
 	inventory.Status.GPUs = change(inventory.Status.GPUs)
 	return l.Status().Update(l.Context(), inventory)
-}
-
-type podOption func(*corev1.Pod)
-
-func limit(name corev1.ResourceName, amount string) podOption {
-	return func(pod *corev1.Pod) { pod.Spec.Containers[0].Resources.Limits[name] = resource.MustParse(amount) }
-}
-
-func percent(p int) podOption { return limit(v1alpha1.ResourceGPUPercent, fmt.Sprint(p)) }
-
-func annotated(key, value string) podOption {
-	return func(pod *corev1.Pod) { metav1.SetMetaDataAnnotation(&pod.ObjectMeta, key, value) }
-}
-
-func highPriority(pod *corev1.Pod) { pod.Spec.PriorityClassName = "high" }
-
-// slowToStop keeps a deleted pod terminating until [lab.kill].
-func slowToStop(pod *corev1.Pod) {
-	pod.Spec.TerminationGracePeriodSeconds = new(int64(3600))
-	annotated(v1alpha1.AnnotationSandboxStopAfter, "1h")(pod)
 }
 
 func (l *lab) newPod(name string, options ...podOption) *corev1.Pod {
@@ -100,9 +131,7 @@ func (l *lab) newPod(name string, options ...podOption) *corev1.Pod {
 			Containers:    []corev1.Container{{Name: "app", Image: "app", Resources: corev1.ResourceRequirements{Limits: corev1.ResourceList{}}}},
 		},
 	}
-	for _, option := range options {
-		option(pod)
-	}
+	all(options...)(pod)
 	return pod
 }
 
@@ -179,13 +208,47 @@ func refusalOf(pod *corev1.Pod) string {
 	return ""
 }
 
+func (l *lab) decided(name string) *corev1.Pod {
+	l.Helper()
+	return l.await(name, "decided", func(pod *corev1.Pod) bool { return pod.Spec.NodeName != "" || refusalOf(pod) != "" })
+}
+
 func (l *lab) unschedulable(name string) string {
 	l.Helper()
-	pod := l.await(name, "decided", func(pod *corev1.Pod) bool { return pod.Spec.NodeName != "" || refusalOf(pod) != "" })
+	pod := l.decided(name)
 	if pod.Spec.NodeName != "" {
 		l.Fatalf("pod %s was placed on %s with %s", name, pod.Spec.NodeName, pod.Annotations[v1alpha1.AnnotationGrant])
 	}
 	return refusalOf(pod)
+}
+
+// awaitRefusal submits such pods until one is refused for the reason. That shows
+// when the scheduler has seen a change.
+func (l *lab) awaitRefusal(ask podOption, reason string) {
+	l.Helper()
+	eventually(l.T, func() error {
+		name := "probe-" + rand.String(6)
+		l.submit(name, ask)
+		defer l.kill(name)
+		got := refusalOf(l.decided(name))
+		return unless(strings.Contains(got, reason), "a probe was not refused for "+reason+": "+got)
+	})
+}
+
+// settle waits until that many pods run, and all the others are refused for the reason.
+func (l *lab) settle(want int, reason string) {
+	l.Helper()
+	eventually(l.T, func() error {
+		running := 0
+		for _, pod := range l.pods() {
+			if pod.Status.Phase == corev1.PodRunning {
+				running++
+			} else if !strings.Contains(refusalOf(&pod), reason) {
+				return fmt.Errorf("pod %s neither runs nor is refused for %q: %s", pod.Name, reason, refusalOf(&pod))
+			}
+		}
+		return unless(running == want, fmt.Sprintf("%d pods run, want %d", running, want))
+	})
 }
 
 func (l *lab) remove(name string, options ...client.DeleteOption) {
@@ -195,14 +258,16 @@ func (l *lab) remove(name string, options ...client.DeleteOption) {
 
 func (l *lab) kill(name string) { l.Helper(); l.remove(name, client.GracePeriodSeconds(0)) }
 
-// event waits for an event about a pod, and returns its message.
-func (l *lab) event(pod, reason string) string {
+// event waits for an event about an object of the lab's, and returns its message.
+func (l *lab) event(name, reason string) string { l.Helper(); return l.eventIn(l.name, name, reason) }
+
+func (l *lab) eventIn(namespace, name, reason string) string {
 	l.Helper()
 	var events corev1.EventList
 	eventually(l.T, func() error {
-		must(l.T, l.List(l.Context(), &events, client.InNamespace(l.name), client.MatchingFields{"involvedObject.name": pod, "reason": reason}))
+		must(l.T, l.List(l.Context(), &events, client.InNamespace(namespace), client.MatchingFields{"involvedObject.name": name, "reason": reason}))
 		if len(events.Items) == 0 {
-			return fmt.Errorf("pod %s has no %s event", pod, reason)
+			return fmt.Errorf("%s has no %s event", name, reason)
 		}
 		return nil
 	})

@@ -29,6 +29,9 @@ var shared sandbox.Dir
 
 func TestMain(m *testing.M) {
 	if os.Getenv(asCommand) != "" {
+		if len(os.Args) > 1 && os.Args[1] == stockScheduler {
+			os.Exit(runStockScheduler(os.Args[2:]))
+		}
 		os.Exit(cli.Main())
 	}
 	ctrllog.SetLogger(logr.Discard())

@@ -76,6 +76,7 @@ func TestTheLifeOfASandbox(t *testing.T) {
 	l.refuse("whole", limit(v1alpha1.ResourceGPU, "1"), anywhere)
 	l.run("share", percent(30), anywhere)
 	l.audit()
+	must(t, l.routes(v1alpha1.SchedulerName, limit(nvidiaGPU, "1")))
 
 	state, err = dir.State()
 	must(t, err)
@@ -167,14 +168,14 @@ func TestEndpoints(t *testing.T) {
 	}
 	_, metrics := get(t, admin, scheduler+"/metrics")
 	wantText(t, metrics, `stowage_gpu_cards{healthy="true",model="`+l.name+`"} 2`, `stowage_gpu_allocated_cards{healthy="true",model="`+l.name+`"} 0.3`,
-		`stowage_scheduler_searches_total{search="cheapest-first"}`, "scheduler_schedule_attempts_total")
+		`stowage_scheduler_searches_total{search="cheapest-first"}`, "scheduler_schedule_attempts_total", "rest_client_requests_total", "leader_election_master_status")
 	_, version := get(t, admin, server+"/version")
 	goMod, err := os.ReadFile("../../go.mod")
 	must(t, err)
 	wantText(t, version, `"gitVersion": "`+sandbox.KubernetesVersion+`"`)
 	wantText(t, string(goMod), "k8s.io/kubernetes "+sandbox.KubernetesVersion+"\n")
 	for component, url := range state.URLs {
-		if host, _, _ := net.SplitHostPort(strings.TrimPrefix(url, "https://")); !net.ParseIP(host).IsLoopback() {
+		if host, _, _ := net.SplitHostPort(url[strings.Index(url, "//")+2:]); !net.ParseIP(host).IsLoopback() {
 			t.Errorf("%s serves on %s", component, url)
 		}
 	}
@@ -183,7 +184,7 @@ func TestEndpoints(t *testing.T) {
 func TestSimulatedNodesActAsKubelets(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, shared, 1, 1)
-	stock := func(pod *corev1.Pod) { pod.Spec.SchedulerName = corev1.DefaultSchedulerName }
+	stock := scheduledBy(corev1.DefaultSchedulerName)
 
 	if pod := l.run("ordinary", stock, limit(corev1.ResourceCPU, "10")); !podutil.IsPodReady(pod) {
 		t.Error("a running pod is not ready")
@@ -191,7 +192,7 @@ func TestSimulatedNodesActAsKubelets(t *testing.T) {
 	if pod := l.run("unready", annotated(v1alpha1.AnnotationSandboxReady, "false")); podutil.IsPodReady(pod) {
 		t.Error("a pod that is never ready is ready")
 	}
-	l.submit("forced", limit(corev1.ResourceCPU, "10"), func(pod *corev1.Pod) { pod.Spec.NodeName = l.node(1) })
+	l.submit("forced", limit(corev1.ResourceCPU, "10"), onNode(l.node(1)))
 	if reason := l.inPhase("forced", corev1.PodFailed).Status.Reason; reason != "OutOfcpu" {
 		t.Errorf("a pod that does not fit failed with %q", reason)
 	}
@@ -199,8 +200,8 @@ func TestSimulatedNodesActAsKubelets(t *testing.T) {
 	if reason := l.inPhase("overdue", corev1.PodFailed).Status.Reason; reason != "DeadlineExceeded" {
 		t.Errorf("a pod past its deadline failed with %q", reason)
 	}
-	l.refuse("misrouted", stock, percent(10))
-	wantText(t, l.stowage("why", "misrouted"), "set spec.schedulerName to stowage-scheduler")
+	l.refuse("not-opted-in", stock, limit(nvidiaGPU, "1"))
+	wantText(t, l.stowage("why", "not-opted-in"), "Insufficient nvidia.com/gpu", "a namespace labelled stowage.dev/managed=true")
 
 	worker := l.newPod("", percent(100), annotated(v1alpha1.AnnotationSandboxRunFor, "0s"))
 	worker.Spec.RestartPolicy = corev1.RestartPolicyNever

@@ -1,16 +1,16 @@
 package e2e
 
 import (
-	"errors"
 	"fmt"
-	"strings"
 	"testing"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/sandbox"
 )
 
 func TestTwo60PercentPodsNeverShareACard(t *testing.T) {
@@ -85,20 +85,6 @@ func TestAWaitingPodIsRetriedWhenItCanFit(t *testing.T) {
 	setHealth := func(healthy bool) func([]v1alpha1.GPU) []v1alpha1.GPU {
 		return func(gpus []v1alpha1.GPU) []v1alpha1.GPU { gpus[0].Healthy = healthy; return gpus }
 	}
-	// A pod that fits nowhere shows when the scheduler has seen a change to the cards.
-	awaitReason := func(l *lab, reason string) {
-		probes := 0
-		eventually(l.T, func() error {
-			probes++
-			if got := l.refuse(fmt.Sprint("probe-", probes), whole); !strings.Contains(got, reason) {
-				return errors.New(got)
-			}
-			return nil
-		})
-		for probe := range probes {
-			l.kill(fmt.Sprint("probe-", probe+1))
-		}
-	}
 
 	t.Run("a card appears", func(t *testing.T) {
 		l := newLab(t, shared, 1, 1)
@@ -115,7 +101,7 @@ func TestAWaitingPodIsRetriedWhenItCanFit(t *testing.T) {
 		l := newLab(t, shared, 1, 1)
 		l.run("a", percent(10))
 		must(t, l.editCards(l.node(1), setHealth(false)))
-		awaitReason(l, "too few healthy cards")
+		l.awaitRefusal(whole, "too few healthy cards")
 		l.refuse("b", percent(10))
 		must(t, l.editCards(l.node(1), setHealth(true)))
 		l.running("b")
@@ -125,7 +111,7 @@ func TestAWaitingPodIsRetriedWhenItCanFit(t *testing.T) {
 		l.run("a", percent(10))
 		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: l.node(1)}}
 		l.edit(node, func() { node.Labels = map[string]string{v1alpha1.LabelManageGPUs: "false"} })
-		awaitReason(l, "no managed cards")
+		l.awaitRefusal(whole, "no managed cards")
 		l.refuse("b", percent(10))
 		l.edit(node, func() { node.Labels[v1alpha1.LabelManageGPUs] = "true" })
 		l.running("b")
@@ -147,12 +133,8 @@ func TestAnImpossibleRequestStaysPendingAndSaysWhy(t *testing.T) {
 		ask  podOption
 		want string
 	}{
-		"percent":  {percent(150), "stowage.dev/gpu-percent is 150; it must be a whole number from 1 to 100"},
-		"cards":    {limit(v1alpha1.ResourceGPU, "3"), "needs 3 whole cards; the best node, " + l.node(1) + ", has 2"},
-		"overflow": {limit(v1alpha1.ResourceGPU, "9e15"), "at most 128"},
-		"memory":   {limit(v1alpha1.ResourceGPUMemory, "1Ti"), "the largest card, on " + l.node(1) + ", has 16Gi"},
-		"no-unit":  {limit(v1alpha1.ResourceGPUMemory, "6"), "with its unit, such as 6Gi"},
-		"typo":     {limit("stowage.dev/gpus", "1"), "stowage.dev/gpus is not a resource"},
+		"cards":  {limit(v1alpha1.ResourceGPU, "3"), "needs 3 whole cards; the best node, " + l.node(1) + ", has 2"},
+		"memory": {limit(v1alpha1.ResourceGPUMemory, "1Ti"), "the largest card, on " + l.node(1) + ", has 16Gi"},
 	} {
 		l.refuse(name, c.ask)
 		wantText(t, l.event(name, "FailedScheduling"), c.want)
@@ -161,16 +143,38 @@ func TestAnImpossibleRequestStaysPendingAndSaysWhy(t *testing.T) {
 	l.run("last", percent(10))
 }
 
-func TestAPodMadeFromASavedManifestGetsAFreshGrant(t *testing.T) {
+// Such pods may be older than admission.
+func TestTheSchedulerStandsWithoutAdmission(t *testing.T) {
 	t.Parallel()
-	l := newLab(t, shared, 1, 2)
-	original := l.run("original", percent(60))
-	stale := annotated(v1alpha1.AnnotationGrant, original.Annotations[v1alpha1.AnnotationGrant])
+	l := newLab(t, apiServer(t, ""), 1, 2)
+	must(t, l.DeleteAllOf(t.Context(), &admissionv1.ValidatingAdmissionPolicyBinding{}))
+	startScheduler(t, "--kubeconfig="+l.dir.KubeconfigOf(sandbox.Scheduler))
+	l.submit("original", percent(60))
+	original := l.bound("original")
 
-	if copied := l.run("copy", percent(60), stale); l.cardOf(copied) == l.cardOf(original) {
+	for name, c := range map[string]struct {
+		ask  podOption
+		want string
+	}{
+		"percent":  {percent(150), "stowage.dev/gpu-percent is 150; it must be a whole number from 1 to 100"},
+		"overflow": {limit(v1alpha1.ResourceGPU, "9e15"), "at most 128"},
+		"no-unit":  {limit(v1alpha1.ResourceGPUMemory, "6"), "with its unit, such as 6Gi"},
+		"typo":     {limit("stowage.dev/gpus", "1"), "stowage.dev/gpus is not a resource"},
+	} {
+		l.refuse(name, c.ask)
+		wantText(t, l.event(name, "FailedScheduling"), c.want)
+		wantText(t, l.stowage("why", name), c.want)
+	}
+	l.submit("misrouted", percent(10), scheduledBy(""))
+	wantText(t, l.stowage("why", "misrouted"), "set spec.schedulerName to stowage-scheduler")
+
+	stale := annotated(v1alpha1.AnnotationGrant, original.Annotations[v1alpha1.AnnotationGrant])
+	eventually(t, func() error { return l.Create(t.Context(), l.newPod("copy", percent(60), stale)) })
+	if l.cardOf(l.bound("copy")) == l.cardOf(original) {
 		t.Error("the copy kept the original's card")
 	}
-	if got := l.grantOf(l.run("without-a-request", stale)); len(got.Containers) != 0 {
+	l.submit("without-a-request", stale)
+	if got := l.grantOf(l.bound("without-a-request")); len(got.Containers) != 0 {
 		t.Errorf("a pod that asks for nothing has %+v", got)
 	}
 	l.audit()
@@ -179,7 +183,9 @@ func TestAPodMadeFromASavedManifestGetsAFreshGrant(t *testing.T) {
 func TestAnUnreadableGrantClosesItsNodesCards(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, shared, 1, 2)
-	l.run("from-the-future", annotated(v1alpha1.AnnotationGrant, `{"v":2}`), func(pod *corev1.Pod) { pod.Spec.NodeName = l.node(1) })
+	l.submit("from-the-future", scheduledBy("the-next-release"))
+	l.bindAsScheduler("from-the-future", l.node(1), map[string]string{v1alpha1.AnnotationGrant: `{"v":2}`})
+	l.running("from-the-future")
 	wantText(t, l.refuse("a", percent(10)), "from-the-future has an unreadable stowage.dev/grant")
 	wantText(t, l.stowage("top", l.node(1)), "Warning:", "from-the-future has an unreadable")
 	l.run("without-cards")

@@ -116,6 +116,7 @@ func run(stopping context.Context, cmd *cobra.Command, opts *options.Options, se
 	if cfg.ComponentConfig.Profiles, err = completeProfiles(cfg.ComponentConfig.Profiles, serveDefault); err != nil {
 		return err
 	}
+	foldIgnoredResources(&cfg.ComponentConfig)
 	placer := scheduler.NewPlacer(placement.Stowage)
 	sched, err := newScheduler(ctx, &cfg, placer, opts.WriteConfigTo)
 	if err != nil {

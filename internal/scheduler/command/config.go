@@ -60,3 +60,18 @@ func completeProfiles(profiles []config.KubeSchedulerProfile, serveDefault bool)
 	}
 	return profiles, nil
 }
+
+// foldIgnoredResources adds what the extenders want ignored to each profile's
+// own list. kube-scheduler would replace that list, and so drop the dialects.
+func foldIgnoredResources(settings *config.KubeSchedulerConfiguration) {
+	for _, extender := range settings.Extenders {
+		for i := range extender.ManagedResources {
+			if managed := &extender.ManagedResources[i]; managed.IgnoredByScheduler {
+				managed.IgnoredByScheduler = false
+				for j := range settings.Profiles {
+					scheduler.IgnoreResource(&settings.Profiles[j], managed.Name)
+				}
+			}
+		}
+	}
+}

@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/pflag"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/apimachinery/pkg/util/wait"
 	apiversion "k8s.io/apimachinery/pkg/version"
@@ -18,6 +21,7 @@ import (
 	configv1 "k8s.io/kube-scheduler/config/v1"
 	"k8s.io/kubernetes/cmd/kube-scheduler/app/options"
 
+	"stowage.dev/stowage/api/v1alpha1"
 	"stowage.dev/stowage/internal/scheduler"
 )
 
@@ -30,7 +34,7 @@ const (
 var oldestServer = version.MajorMinor(1, 34)
 
 // matchServer makes the scheduler emulate the API server's version, and checks
-// that NodeInventories are served. Otherwise it would wait for ever, and in
+// that our resources are served. Otherwise it would wait for ever, and in
 // silence, to list an API that is not there.
 func matchServer(ctx context.Context, flags *pflag.FlagSet, opts *options.Options, written *configv1.KubeSchedulerConfiguration) error {
 	kubeconfig := opts.Deprecated.Kubeconfig
@@ -73,11 +77,16 @@ func probe(client discovery.DiscoveryInterface) (*apiversion.Info, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, err = client.ServerResourcesForGroupVersion(scheduler.Inventories.GroupVersion().String())
-	if apierrors.IsNotFound(err) {
-		return nil, fmt.Errorf("the cluster does not serve %s; apply Stowage's custom resource definitions", scheduler.Inventories.GroupResource())
+	served, err := client.ServerResourcesForGroupVersion(v1alpha1.GroupVersion.String())
+	if err != nil && !apierrors.IsNotFound(err) {
+		return nil, err
 	}
-	return server, err
+	for _, needed := range []schema.GroupVersionResource{scheduler.Inventories, scheduler.Quotas} {
+		if err != nil || !slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == needed.Resource }) {
+			return nil, fmt.Errorf("the cluster does not serve %s; apply Stowage's custom resource definitions", needed.GroupResource())
+		}
+	}
+	return server, nil
 }
 
 // versionToEmulate returns the older of the two minor versions.

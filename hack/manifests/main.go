@@ -1,0 +1,33 @@
+// Command manifests prints what Stowage needs in a cluster before its programs start.
+//
+//	go run ./hack/manifests | kubectl apply --server-side -f -
+package main
+
+import (
+	"fmt"
+	"log"
+
+	"sigs.k8s.io/yaml"
+
+	"stowage.dev/stowage/internal/kube"
+	"stowage.dev/stowage/internal/manifests"
+)
+
+func main() {
+	objects, err := manifests.Objects(manifests.DefaultNamespace)
+	check(err)
+	scheme := kube.NewScheme()
+	for _, obj := range objects {
+		manifest, err := kube.Manifest(obj, scheme)
+		check(err)
+		text, err := yaml.Marshal(manifest)
+		check(err)
+		fmt.Printf("---\n%s", text)
+	}
+}
+
+func check(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
+}

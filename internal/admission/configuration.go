@@ -1,0 +1,136 @@
+package admission
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/manifests"
+)
+
+const (
+	probeWebhook = "probe.stowage.dev"
+	probeLabel   = "stowage.dev/admission-probe"
+	probeAnswer  = "answered"
+
+	timeoutSeconds = 5
+)
+
+// configuration returns the webhooks. Until they are switched on there is only
+// the probe's, which matches nothing but the controller's own dry runs.
+func (o *Options) configuration(bundle []byte, switchedOn bool) *admissionv1.MutatingWebhookConfiguration {
+	webhooks := []admissionv1.MutatingWebhook{{
+		Name:              probeWebhook,
+		Rules:             []admissionv1.RuleWithOperations{manifests.Rule(create, coordinationv1.GroupName, "leases")},
+		NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: o.Namespace}},
+		ObjectSelector:    &metav1.LabelSelector{MatchLabels: map[string]string{probeLabel: "true"}},
+		FailurePolicy:     new(admissionv1.Fail),
+	}}
+	if switchedOn {
+		webhooks = slices.Concat(webhooks, o.forPods(), o.forWorkloads())
+	}
+	for i := range webhooks {
+		w := &webhooks[i]
+		w.ClientConfig = o.clientConfig(bundle)
+		w.AdmissionReviewVersions, w.SideEffects, w.TimeoutSeconds = []string{"v1"}, new(admissionv1.SideEffectClassNone), new(int32(timeoutSeconds))
+		// A later webhook may add a container, or name its own scheduler.
+		w.ReinvocationPolicy = new(admissionv1.IfNeededReinvocationPolicy)
+	}
+	return &admissionv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: manifests.WebhookConfiguration}, Webhooks: webhooks}
+}
+
+func isSwitchedOn(c *admissionv1.MutatingWebhookConfiguration) bool {
+	return slices.ContainsFunc(c.Webhooks, func(w admissionv1.MutatingWebhook) bool { return w.Name != probeWebhook })
+}
+
+var (
+	create = []admissionv1.OperationType{admissionv1.Create}
+	update = []admissionv1.OperationType{admissionv1.Update}
+	write  = slices.Concat(create, update)
+)
+
+// forPods fail closed: a pod that slipped by would not be routed, and so not be held to a quota.
+func (o *Options) forPods() []admissionv1.MutatingWebhook {
+	return o.inEachDialect("object.spec", admissionv1.MutatingWebhook{
+		Name:          "pods.stowage.dev",
+		Rules:         []admissionv1.RuleWithOperations{manifests.Rule(create, corev1.GroupName, "pods")},
+		FailurePolicy: new(admissionv1.Fail),
+	})
+}
+
+// forWorkloads are a courtesy, and fail open: the pods are checked in any case.
+func (o *Options) forWorkloads() []admissionv1.MutatingWebhook {
+	const spec = "object.spec.?jobTemplate.?spec.?template.?spec.or(object.spec.?template.?spec).orValue(object.spec)"
+	return o.inEachDialect(spec, admissionv1.MutatingWebhook{
+		Name: "workloads.stowage.dev",
+		Rules: []admissionv1.RuleWithOperations{
+			manifests.Rule(write, appsv1.GroupName, "deployments", "replicasets", "statefulsets", "daemonsets"),
+			manifests.Rule(write, batchv1.GroupName, "jobs", "cronjobs"),
+			manifests.Rule(write, corev1.GroupName, "replicationcontrollers"),
+			manifests.Rule(update, corev1.GroupName, "pods"),
+		},
+		MatchConditions: []admissionv1.MatchCondition{{Name: "changes-the-spec", Expression: "oldObject == null || object.spec != oldObject.spec"}},
+		FailurePolicy:   new(admissionv1.Ignore),
+	})
+}
+
+// inEachDialect returns the webhook twice: for Stowage's names anywhere, and for
+// the foreign ones where they have been handed over. spec is CEL for the pod spec.
+func (o *Options) inEachDialect(spec string, webhook admissionv1.MutatingWebhook) []admissionv1.MutatingWebhook {
+	notOurs := []metav1.LabelSelectorRequirement{{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpNotIn, Values: []string{o.Namespace}}}
+	own, foreign := webhook.DeepCopy(), webhook.DeepCopy()
+
+	own.NamespaceSelector = &metav1.LabelSelector{MatchExpressions: notOurs}
+	own.MatchConditions = append(own.MatchConditions, admissionv1.MatchCondition{Name: "uses-stowages-names", Expression: manifests.UsesOwnNames(spec)})
+
+	foreign.Name = "foreign-" + foreign.Name
+	foreign.NamespaceSelector = manifests.ManagedNamespaces()
+	foreign.NamespaceSelector.MatchExpressions = notOurs
+	foreign.MatchConditions = append(foreign.MatchConditions,
+		admissionv1.MatchCondition{
+			Name:       "asks-in-a-foreign-dialect-only",
+			Expression: fmt.Sprintf("%s && !%s", manifests.AsksInForeignDialect(spec), manifests.UsesOwnNames(spec)),
+		},
+		admissionv1.MatchCondition{
+			Name: "names-no-third-scheduler",
+			Expression: fmt.Sprintf("%s.?schedulerName.orValue(%q) in %s",
+				spec, corev1.DefaultSchedulerName, manifests.List(append(o.takesOver(), v1alpha1.SchedulerName))),
+		},
+	)
+	return []admissionv1.MutatingWebhook{*own, *foreign}
+}
+
+func (o *Options) clientConfig(bundle []byte) admissionv1.WebhookClientConfig {
+	if o.URL != nil {
+		return admissionv1.WebhookClientConfig{CABundle: bundle, URL: new(o.URL.JoinPath(reviewPath).String())}
+	}
+	return admissionv1.WebhookClientConfig{
+		CABundle: bundle,
+		Service:  &admissionv1.ServiceReference{Namespace: o.Namespace, Name: manifests.WebhookService, Path: new(reviewPath)},
+	}
+}
+
+// probe has the API server call the webhook. A check from this side would miss
+// a Service without endpoints, or a firewall in front of the control plane.
+func probe(ctx context.Context, c client.Client, namespace string) error {
+	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{
+		Namespace: namespace, Name: "stowage-admission-probe", Labels: map[string]string{probeLabel: "true"},
+	}}
+	if err := c.Create(ctx, lease, client.DryRunAll); err != nil {
+		return err
+	}
+	if lease.Annotations[probeLabel] != probeAnswer {
+		return errors.New("the API server has not loaded the webhook's configuration yet")
+	}
+	return nil
+}

@@ -1,0 +1,102 @@
+package admission
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"gomodules.xyz/jsonpatch/v2"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/manifests"
+	"stowage.dev/stowage/internal/request"
+)
+
+// edits change a pod spec. Their paths are relative to it.
+type edits []jsonpatch.Operation
+
+// reviewer decides. The API server has already chosen which objects it sees.
+type reviewer struct {
+	// takesOver lists the schedulers whose pods go to Stowage instead.
+	takesOver []string
+}
+
+// newPod checks a pod's request, rounds it and routes the pod.
+func (r reviewer) newPod(pod *corev1.Pod) (edits, error) {
+	if _, err := request.Demand(pod); err != nil {
+		return nil, err
+	}
+	return append(r.route(pod), roundMemory(&pod.Spec, func(rounding) bool { return true })...), nil
+}
+
+// updatedPod repeats what was done to the pod at its creation, so that its
+// manifest can be applied again although these fields cannot change.
+func (r reviewer) updatedPod(old, pod *corev1.Pod) edits {
+	amounts := memoryAmounts(&old.Spec)
+	changes := roundMemory(&pod.Spec, func(r rounding) bool { return r.to.Equal(amounts[r.path]) })
+	if old.Spec.SchedulerName == v1alpha1.SchedulerName {
+		changes = append(changes, r.route(pod)...)
+	}
+	return changes
+}
+
+// template checks a workload's pod template, so that a fault shows when the
+// workload is applied and not in its controller's events. old is nil for a new one.
+func (reviewer) template(old, template *corev1.Pod) (edits, error) {
+	// A workload that had the fault before must still be able to scale down.
+	if fault := faultOf(template); fault != nil && (old == nil || fmt.Sprint(faultOf(old)) != fault.Error()) {
+		return nil, fault
+	}
+	// Only what the API server would refuse is rounded: more would set the
+	// template apart from its source, and a ReplicaSet's from its Deployment's.
+	return roundMemory(&template.Spec, func(r rounding) bool { return r.from.CmpInt64(r.from.Value()) != 0 }), nil
+}
+
+func faultOf(template *corev1.Pod) error {
+	demand, err := request.Demand(template)
+	if err == nil && demand.WantsCards() && template.Spec.NodeName != "" {
+		return errors.New(manifests.NodeNameRefusal)
+	}
+	return err
+}
+
+func (r reviewer) route(pod *corev1.Pod) edits {
+	if !slices.Contains(r.takesOver, pod.Spec.SchedulerName) {
+		return nil
+	}
+	return edits{jsonpatch.NewOperation("add", "/schedulerName", v1alpha1.SchedulerName)}
+}
+
+type rounding struct {
+	path     string
+	from, to resource.Quantity
+}
+
+func roundMemory(spec *corev1.PodSpec, wanted func(rounding) bool) (changes edits) {
+	for path, amount := range memoryAmounts(spec) {
+		if rounded, differs := request.RoundedMemory(amount); differs && wanted(rounding{path, amount, rounded}) {
+			changes = append(changes, jsonpatch.NewOperation("replace", path, rounded.String()))
+		}
+	}
+	slices.SortFunc(changes, func(a, b jsonpatch.Operation) int { return strings.Compare(a.Path, b.Path) })
+	return changes
+}
+
+// memoryAmounts returns every stowage.dev/gpu-memory, by its JSON pointer.
+func memoryAmounts(spec *corev1.PodSpec) map[string]resource.Quantity {
+	amounts, key := map[string]resource.Quantity{}, strings.ReplaceAll(string(v1alpha1.ResourceGPUMemory), "/", "~1")
+	for list, containers := range map[string][]corev1.Container{"initContainers": spec.InitContainers, "containers": spec.Containers} {
+		for i := range containers {
+			resources := &containers[i].Resources
+			for kind, given := range map[string]corev1.ResourceList{"limits": resources.Limits, "requests": resources.Requests} {
+				if amount, ok := given[v1alpha1.ResourceGPUMemory]; ok {
+					amounts[fmt.Sprintf("/%s/%d/resources/%s/%s", list, i, kind, key)] = amount
+				}
+			}
+		}
+	}
+	return amounts
+}

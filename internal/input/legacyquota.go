@@ -1,0 +1,154 @@
+package input
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/placement"
+	"stowage.dev/stowage/internal/request"
+)
+
+const (
+	// legacyQuotaKey holds JSON such as {"lab": {"pool": ["east"], "quota": {"T4": 3}}}.
+	legacyQuotaKey = "gpu_quota"
+	// importedQuotaName is that of the ConfigMap.
+	importedQuotaName = "gpuquota"
+	mostLegacyCards   = 1_000_000
+)
+
+// locator turns a line of the JSON into a place in the file.
+type locator func(line int) Position
+
+func (im *Imported) addEmbeddedQuotas(d document, text string) error {
+	key := d.at("data", legacyQuotaKey)
+	at := func(int) Position { return key }
+	// Only a literal block keeps the lines of its text.
+	if data := child(d.root, "data"); data != nil {
+		if value := child(data, legacyQuotaKey); value != nil && value.Style == yaml.LiteralStyle {
+			at = func(line int) Position { return d.file.at(key.Line + line) }
+		}
+	}
+	if err := json.Unmarshal([]byte(text), new(json.RawMessage)); err != nil {
+		line := 1
+		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+			line += strings.Count(text[:max(0, syntax.Offset-1)], "\n")
+		}
+		return at(line).errorf("%s is not valid JSON, so gpu-quota-admission was not using it: %v", legacyQuotaKey, err)
+	}
+	// JSON is YAML, whose parser keeps lines and repeated keys. It takes tabs less well.
+	var parsed yaml.Node
+	if err := yaml.Unmarshal([]byte(strings.ReplaceAll(text, "\t", " ")), &parsed); err != nil {
+		return key.errorf("%s: %v", legacyQuotaKey, err)
+	}
+	return im.addLegacyQuotas(parsed.Content[0], at)
+}
+
+func (im *Imported) addLegacyQuotas(root *yaml.Node, at locator) error {
+	im.recognized = true
+	if !isMapOrNull(root) {
+		return at(root.Line).errorf("%s must be an object with an entry for each namespace", legacyQuotaKey)
+	}
+	if len(root.Content) == 0 {
+		im.Notes.add(at(root.Line), "no namespace has a quota")
+	}
+	for _, namespace := range entriesOf(root) {
+		here := at(namespace.line)
+		if problems := validation.IsDNS1123Label(namespace.key); len(problems) > 0 {
+			return here.errorf("%q cannot be a namespace; expected entries such as \"lab\": {\"quota\": {\"T4\": 3}}", namespace.key)
+		}
+		if first, repeated := im.namespaces[namespace.key]; repeated {
+			return here.errorf("namespace %s is also at %s; keep one entry", namespace.key, first)
+		}
+		im.namespaces[namespace.key] = here
+		spec, err := im.legacySpec(namespace, at)
+		if err != nil {
+			return err
+		}
+		if len(spec.Limits) == 0 {
+			im.Notes.add(here, "a namespace lists no model, which forbids it all cards, as before")
+		}
+		im.Quotas = append(im.Quotas, &v1alpha1.GPUQuota{ObjectMeta: metav1.ObjectMeta{Namespace: namespace.key, Name: importedQuotaName}, Spec: spec})
+	}
+	return nil
+}
+
+func isMapOrNull(node *yaml.Node) bool { return node.Kind == yaml.MappingNode || node.Tag == "!!null" }
+
+func (im *Imported) legacySpec(namespace entry, at locator) (spec v1alpha1.GPUQuotaSpec, err error) {
+	if !isMapOrNull(namespace.value) {
+		return spec, at(namespace.line).errorf("the entry of %s must be an object, such as {\"pool\": [\"east\"], \"quota\": {\"T4\": 3}}", namespace.key)
+	}
+	var seen []string
+	for _, field := range entriesOf(namespace.value) {
+		name := strings.ToLower(field.key) // as the original read them
+		switch {
+		case slices.Contains(seen, name):
+			err = at(field.line).errorf("%s has %s twice; keep one", namespace.key, name)
+		case name == "quota":
+			spec.Limits, err = im.legacyLimits(field, at)
+		case name == "pool":
+			spec.GPUPools, err = legacyPools(field, at)
+		default:
+			err = at(field.line).errorf("unknown field %s in the entry of %s, which gpu-quota-admission ignored; write quota or pool, or remove it", field.key, namespace.key)
+		}
+		if seen = append(seen, name); err != nil {
+			return spec, err
+		}
+	}
+	return spec, nil
+}
+
+func (im *Imported) legacyLimits(field entry, at locator) (limits []v1alpha1.GPULimit, _ error) {
+	if !isMapOrNull(field.value) {
+		return nil, at(field.line).errorf("quota must give a number of cards for each model, such as {\"T4\": 3}")
+	}
+	for _, limit := range entriesOf(field.value) {
+		here, model := at(limit.line), request.Model(limit.key)
+		cards, err := strconv.ParseInt(limit.value.Value, 10, 64)
+		switch {
+		case model == "" || len(validation.IsValidLabelValue(model)) > 0:
+			return nil, here.errorf("%q is no model that a node's label could have; write one such as T4", limit.key)
+		case err != nil || limit.value.Tag != "!!int" || cards < 0 || cards > mostLegacyCards:
+			return nil, here.errorf("the quota of %s is %s; it must be a whole number of cards from 0 to %d, without quotes",
+				limit.key, strconv.Quote(limit.value.Value), mostLegacyCards)
+		case len(limits) == v1alpha1.MaxQuotaEntries:
+			return nil, here.errorf("a GPUQuota can list %d models at most", v1alpha1.MaxQuotaEntries)
+		}
+		for _, other := range limits {
+			if strings.EqualFold(other.Model, model) {
+				return nil, here.errorf("%s is the model %s again; keep one", limit.key, other.Model)
+			} else if placement.Covers(other.Model, model) || placement.Covers(model, other.Model) {
+				im.Notes.add(here, fmt.Sprintf("of the limits for %s and %s, that with the shorter name now counts the cards of both", other.Model, model))
+			}
+		}
+		limits = append(limits, v1alpha1.GPULimit{Model: model, Cards: *resource.NewQuantity(cards, resource.DecimalSI)})
+	}
+	return limits, nil
+}
+
+func legacyPools(field entry, at locator) (pools []string, _ error) {
+	if field.value.Kind != yaml.SequenceNode && field.value.Tag != "!!null" {
+		return nil, at(field.line).errorf("pool must be a list, such as [\"east\"]")
+	}
+	for _, pool := range field.value.Content {
+		switch {
+		case pool.Tag != "!!str" || pool.Value == "" || len(validation.IsValidLabelValue(pool.Value)) > 0:
+			return nil, at(pool.Line).errorf("%q is no pool that a node's label could have; write one such as \"east\", in quotes", pool.Value)
+		case len(pools) == v1alpha1.MaxQuotaEntries:
+			return nil, at(pool.Line).errorf("a GPUQuota can list %d pools at most", v1alpha1.MaxQuotaEntries)
+		case !slices.Contains(pools, pool.Value):
+			pools = append(pools, pool.Value)
+		}
+	}
+	return pools, nil
+}

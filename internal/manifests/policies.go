@@ -1,0 +1,106 @@
+package manifests
+
+import (
+	"fmt"
+	"slices"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
+	"k8s.io/apiserver/pkg/authentication/user"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"stowage.dev/stowage/api/v1alpha1"
+)
+
+// requiredPlugins begins the annotations that tell a runtime which NRI plugins a
+// container cannot start without. One for a single container overrides the pod's.
+const requiredPlugins = "required-plugins.noderesource.dev"
+
+// NodeNameRefusal is the answer to a pod that asks for cards and skips the scheduler.
+const NodeNameRefusal = "a pod that asks for cards must be scheduled to get them; " +
+	"remove spec.nodeName, and use a nodeSelector on " + corev1.LabelHostname + " if it has to run on that node"
+
+// policies run inside the API server, and so hold while the webhook is down.
+func policies(namespace string) []client.Object {
+	return slices.Concat(
+		enforce("stowage-grants", grantsPolicy(namespace)),
+		enforce("stowage-node-name", nodeNamePolicy()),
+		enforce("stowage-inventories", inventoriesPolicy(namespace)),
+	)
+}
+
+func grantsPolicy(namespace string) admissionv1.ValidatingAdmissionPolicySpec {
+	writes := []admissionv1.OperationType{admissionv1.Create, admissionv1.Update}
+	return admissionv1.ValidatingAdmissionPolicySpec{
+		// Several subresources can write annotations: status, and both ways to bind.
+		MatchConstraints: matching(Rule(writes, corev1.GroupName, "pods", "pods/*", "bindings")),
+		MatchConditions: []admissionv1.MatchCondition{{
+			Name:       "not-stowage-binding-a-pod",
+			Expression: fmt.Sprintf("request.kind.kind != 'Binding' || request.userInfo.username != %q", Scheduler.UserName(namespace)),
+		}},
+		Variables: []admissionv1.Variable{
+			{Name: "after", Expression: "object.metadata.?annotations.orValue({})"},
+			{Name: "before", Expression: "oldObject == null ? {} : oldObject.metadata.?annotations.orValue({})"},
+			{Name: "changed", Expression: fmt.Sprintf(
+				"(variables.after.map(key, key) + variables.before.filter(key, !(key in variables.after))).filter(key, "+
+					"(key == %q || key.startsWith(%q) || key.startsWith(%q)) && variables.after[?key] != variables.before[?key])",
+				v1alpha1.AnnotationGrant, v1alpha1.AnnotationPrefixEnv, requiredPlugins)},
+		},
+		Validations: []admissionv1.Validation{{
+			Expression: "size(variables.changed) == 0",
+			Reason:     new(metav1.StatusReasonForbidden),
+			MessageExpression: `"only Stowage's scheduler may set, change or remove the annotation " + variables.changed[0] + (` +
+				`request.kind.kind == 'Pod' && oldObject == null ? "; if this manifest was saved from a running pod, ` +
+				`remove that annotation and spec.nodeName, and the pod gets a fresh grant" : "; leave it as it is")`,
+		}},
+	}
+}
+
+func nodeNamePolicy() admissionv1.ValidatingAdmissionPolicySpec {
+	return admissionv1.ValidatingAdmissionPolicySpec{
+		MatchConstraints: matching(Rule([]admissionv1.OperationType{admissionv1.Create}, corev1.GroupName, "pods")),
+		MatchConditions:  []admissionv1.MatchCondition{{Name: "names-a-node", Expression: "object.spec.?nodeName.orValue('') != ''"}},
+		Variables: []admissionv1.Variable{
+			{Name: "managed", Expression: fmt.Sprintf("namespaceObject.metadata.?labels[?%q].orValue('') == 'true'", v1alpha1.LabelManaged)},
+			// A static pod runs whether or not its mirror is admitted, and without one nobody would count its cards.
+			{Name: "mirror", Expression: fmt.Sprintf("%q in request.userInfo.?groups.orValue([])", user.NodesGroup)},
+		},
+		Validations: []admissionv1.Validation{{
+			Expression: fmt.Sprintf("!%s && !(variables.managed && !variables.mirror && %s)", UsesOwnNames("object.spec"), AsksInForeignDialect("object.spec")),
+			Reason:     new(metav1.StatusReasonForbidden),
+			Message:    NodeNameRefusal,
+		}},
+	}
+}
+
+func inventoriesPolicy(namespace string) admissionv1.ValidatingAdmissionPolicySpec {
+	writes := []admissionv1.OperationType{admissionv1.Create, admissionv1.Update, admissionv1.Delete}
+	return admissionv1.ValidatingAdmissionPolicySpec{
+		MatchConstraints: matching(Rule(writes, v1alpha1.GroupName, "nodeinventories", "nodeinventories/*")),
+		MatchConditions: []admissionv1.MatchCondition{{
+			Name: "an-agent", Expression: fmt.Sprintf("request.userInfo.username == %q", Agent.UserName(namespace)),
+		}},
+		Validations: []admissionv1.Validation{{
+			Expression: fmt.Sprintf("request.?name.orValue('') in request.userInfo.?extra[?%q].orValue([])", serviceaccount.NodeNameKey),
+			Reason:     new(metav1.StatusReasonForbidden),
+			Message:    "an agent may write only the NodeInventory of its own node, with the token of a pod on that node",
+		}},
+	}
+}
+
+func matching(rule admissionv1.RuleWithOperations) *admissionv1.MatchResources {
+	return &admissionv1.MatchResources{ResourceRules: []admissionv1.NamedRuleWithOperations{{RuleWithOperations: rule}}}
+}
+
+func enforce(name string, spec admissionv1.ValidatingAdmissionPolicySpec) []client.Object {
+	spec.FailurePolicy = new(admissionv1.Fail)
+	return []client.Object{
+		&admissionv1.ValidatingAdmissionPolicy{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec},
+		&admissionv1.ValidatingAdmissionPolicyBinding{
+			ObjectMeta: metav1.ObjectMeta{Name: name},
+			Spec:       admissionv1.ValidatingAdmissionPolicyBindingSpec{PolicyName: name, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny}},
+		},
+	}
+}

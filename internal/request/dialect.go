@@ -1,0 +1,161 @@
+package request
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/placement"
+)
+
+// dialect is one way to ask for cards.
+type dialect struct {
+	resources []corev1.ResourceName
+	// share reads a container's limits, of which at least one is of this dialect.
+	// The share is zero if they ask for no card.
+	share func(limits) (placement.Share, *Error)
+}
+
+var dialects = []dialect{native, nvidia, vcuda}
+
+// ForeignResources lists the other systems' resource names that ask for cards.
+func ForeignResources() []corev1.ResourceName {
+	return slices.Concat(nvidia.resources, vcuda.resources)
+}
+
+// UnadvertisedResources lists the foreign names that a node with Stowage's cards
+// does not list, and that a scheduler must therefore not look for.
+func UnadvertisedResources() []corev1.ResourceName { return append(ForeignResources(), hamiPriority) }
+
+// UsesOwnNames reports whether a container has a limit in Stowage's group.
+func UsesOwnNames(pod *corev1.Pod) bool {
+	for container := range containers(pod) {
+		for name := range container.Resources.Limits {
+			if inOurGroup(name) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// Asks reports whether a container asks for some of any of the resources.
+func Asks(pod *corev1.Pod, names ...corev1.ResourceName) bool {
+	for container := range containers(pod) {
+		if limits(container.Resources.Limits).firstAsked(names) != "" {
+			return true
+		}
+	}
+	return false
+}
+
+func inOurGroup(name corev1.ResourceName) bool {
+	return strings.HasPrefix(string(name), v1alpha1.GroupName+"/")
+}
+
+// shareOf reads a container's request, in whichever dialect it is.
+func shareOf(container *corev1.Container) (share placement.Share, err *Error) {
+	if err = checkNames(&container.Resources); err == nil {
+		share, err = limits(container.Resources.Limits).share()
+	}
+	if err != nil {
+		err.Container = container.Name
+	}
+	return share, err
+}
+
+// checkNames catches what nothing else would, since the stock plugins ignore these resources.
+func checkNames(resources *corev1.ResourceRequirements) *Error {
+	unknown := func(name corev1.ResourceName) bool {
+		return inOurGroup(name) && !slices.Contains(native.resources, name)
+	}
+	if name := firstName(resources.Limits, unknown); name != "" {
+		return refuse(name, "is not a resource; use %s, %s or %s", v1alpha1.ResourceGPU, v1alpha1.ResourceGPUPercent, v1alpha1.ResourceGPUMemory)
+	}
+	unlimited := func(name corev1.ResourceName) bool {
+		_, limited := resources.Limits[name]
+		return !limited && (inOurGroup(name) || slices.Contains(nvidia.resources, name) || slices.Contains(vcuda.resources, name))
+	}
+	if name := firstName(resources.Requests, unlimited); name != "" {
+		return refuse(name, "is only in requests; move it to limits")
+	}
+	return nil
+}
+
+// firstName goes by the alphabet, so that a pod with two faults always gets the same message.
+func firstName(list corev1.ResourceList, matches func(corev1.ResourceName) bool) (first corev1.ResourceName) {
+	for name := range list {
+		if (first == "" || name < first) && matches(name) {
+			first = name
+		}
+	}
+	return first
+}
+
+func refuse(name corev1.ResourceName, format string, args ...any) *Error {
+	return &Error{Name: string(name), Problem: fmt.Sprintf(format, args...)}
+}
+
+// limits are a container's.
+type limits corev1.ResourceList
+
+func (l limits) share() (share placement.Share, _ *Error) {
+	// Charts often list every dialect, and set the unused ones to 0.
+	var asked corev1.ResourceName
+	for _, d := range dialects {
+		if name := l.firstAsked(d.resources); name != "" && asked != "" {
+			return share, refuse(name, "and %s are two ways to ask for cards; keep one", asked)
+		} else if name != "" {
+			asked = name
+		}
+	}
+	for _, d := range dialects {
+		if slices.Contains(d.resources, asked) || asked == "" && slices.ContainsFunc(d.resources, l.has) {
+			if share, err := d.share(l); err != nil || share.Cards > 0 {
+				return share, err
+			}
+		}
+	}
+	return share, nil
+}
+
+func (l limits) has(name corev1.ResourceName) bool {
+	_, ok := l[name]
+	return ok
+}
+
+func (l limits) asks(name corev1.ResourceName) bool { return !l.get(name).IsZero() }
+
+func (l limits) get(name corev1.ResourceName) *resource.Quantity { return new(l[name]) }
+
+func (l limits) firstAsked(names []corev1.ResourceName) corev1.ResourceName {
+	for _, name := range names {
+		if amount := l[name]; !amount.IsZero() {
+			return name
+		}
+	}
+	return ""
+}
+
+// between reports whether the limit, 0 if absent, is in the range. Comparing
+// exactly would first write out all the digits of 1e999999999.
+func (l limits) between(name corev1.ResourceName, least, most int64) bool {
+	amount := 0.0
+	if l.asks(name) {
+		amount = l.get(name).AsApproximateFloat64()
+	}
+	return amount >= float64(least) && amount <= float64(most)
+}
+
+// whole returns the limit, 0 if absent, if it is a whole number in the range.
+func (l limits) whole(name corev1.ResourceName, least, most int64) (n int64, ok bool) {
+	if !l.between(name, least, most) || !l.asks(name) {
+		return 0, l.between(name, least, most)
+	}
+	n = l.get(name).Value()
+	return n, l.get(name).CmpInt64(n) == 0
+}

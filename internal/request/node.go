@@ -1,0 +1,122 @@
+package request
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/placement"
+)
+
+// What GPU feature discovery says of a node's cards.
+const (
+	LabelNvidiaCount   = "nvidia.com/gpu.count"
+	LabelNvidiaProduct = "nvidia.com/gpu.product"
+	LabelNvidiaMemory  = "nvidia.com/gpu.memory"
+)
+
+// UnknownModel is the model of a device plugin's cards where nothing names it.
+const UnknownModel = "unknown"
+
+// hamiRegister is on the nodes of HAMi's device plugin, which serves no pod but those of HAMi's scheduler.
+const hamiRegister = "hami.io/node-nvidia-register"
+
+// Each list has Stowage's label, and then those that a node may bring along.
+var (
+	modelLabels = []string{v1alpha1.LabelGPUModel, "gaia.tencent.com/gpu-model", "tkestack.io/gpu-model", LabelNvidiaProduct}
+	poolLabels  = []string{v1alpha1.LabelGPUPool, "gaia.tencent.com/gpu-pool", "tkestack.io/gpu-pool"}
+)
+
+// PluginResources lists what device plugins advertise for whole or shared cards.
+func PluginResources() []corev1.ResourceName { return slices.Clone(pluginResources) }
+
+var pluginResources = []corev1.ResourceName{NvidiaGPU, "nvidia.com/gpu.shared", VCudaCore, VCudaMemory}
+
+// Node returns the engine's view of a node's cards, with nothing booked.
+// The inventory may be nil.
+func Node(node *corev1.Node, inventory *v1alpha1.NodeInventory) placement.Node {
+	view := placement.Node{Name: node.Name, Pool: firstLabel(node, poolLabels)}
+	if !hasPlugin(node) {
+		view.Cards = managedCards(node, inventory)
+		return view
+	}
+	view.Plugin = placement.Plugin{Present: true, Model: pluginModel(node, inventory)}
+	if _, hami := node.Annotations[hamiRegister]; !hami {
+		view.Plugin.Cards = limits(node.Status.Allocatable).get(NvidiaGPU).Value()
+	}
+	return view
+}
+
+// hasPlugin goes by capacity too, which the kubelet keeps while a plugin restarts.
+func hasPlugin(node *corev1.Node) bool {
+	return limits(node.Status.Capacity).firstAsked(pluginResources) != "" || limits(node.Status.Allocatable).firstAsked(pluginResources) != ""
+}
+
+func optedIn(node *corev1.Node) bool { return node.Labels[v1alpha1.LabelManageGPUs] == "true" }
+
+func managedCards(node *corev1.Node, inventory *v1alpha1.NodeInventory) []placement.Card {
+	if inventory == nil || !optedIn(node) {
+		return nil
+	}
+	cards := make([]placement.Card, len(inventory.Status.GPUs))
+	for i, gpu := range inventory.Status.GPUs {
+		cards[i] = placement.Card{UUID: gpu.UUID, Index: int(gpu.Index), Model: gpu.Model, MemoryMiB: gpu.MemoryMiB, Healthy: gpu.Healthy}
+	}
+	slices.SortFunc(cards, func(a, b placement.Card) int { return cmp.Compare(a.Index, b.Index) })
+	return cards
+}
+
+// Leftovers returns the resources of a departed device plugin that a managed
+// node still lists, at zero. The kubelet fails a pod that asks for one.
+func Leftovers(node *corev1.Node) (names []corev1.ResourceName) {
+	if !optedIn(node) || hasPlugin(node) {
+		return nil
+	}
+	for _, name := range pluginResources {
+		if limits(node.Status.Capacity).has(name) || limits(node.Status.Allocatable).has(name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func pluginModel(node *corev1.Node, inventory *v1alpha1.NodeInventory) string {
+	if inventory != nil && len(inventory.Status.GPUs) > 0 {
+		return inventory.Status.GPUs[0].Model
+	}
+	return cmp.Or(Model(firstLabel(node, modelLabels)), UnknownModel)
+}
+
+// pluginCardMiB is the memory of each of a device plugin's cards, or 0 if nothing says.
+func pluginCardMiB(node *corev1.Node, inventory *v1alpha1.NodeInventory) int64 {
+	if cards := VCudaCards(node, ""); len(cards) > 0 {
+		return cards[0].MemoryMiB
+	}
+	if inventory != nil && len(inventory.Status.GPUs) > 0 {
+		return inventory.Status.GPUs[0].MemoryMiB
+	}
+	labelled, _ := strconv.ParseInt(node.Labels[LabelNvidiaMemory], 10, 64)
+	return min(max(0, labelled), v1alpha1.MaxGPUMemoryMiB)
+}
+
+func firstLabel(node *corev1.Node, keys []string) string {
+	for _, key := range keys {
+		if value := node.Labels[key]; value != "" {
+			return value
+		}
+	}
+	return ""
+}
+
+// Model turns a product name, such as "NVIDIA A100-SXM4-40GB" or "Tesla-T4", into a model.
+func Model(product string) string {
+	// Time-slicing appends to the product's name.
+	words := strings.FieldsFunc(strings.TrimSuffix(product, "-SHARED"), func(r rune) bool { return r == ' ' || r == '-' })
+	return strings.Join(slices.DeleteFunc(words, func(word string) bool {
+		return strings.EqualFold(word, "NVIDIA") || strings.EqualFold(word, "Tesla")
+	}), "-")
+}

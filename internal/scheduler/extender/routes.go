@@ -1,0 +1,103 @@
+package extender
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/klog/v2"
+	extenderv1 "k8s.io/kube-scheduler/extender/v1"
+
+	"stowage.dev/stowage/internal/version"
+)
+
+// maxBodyMiB has room for more than a thousand whole Nodes.
+const maxBodyMiB = 32
+
+var errTooLarge = fmt.Errorf("the request is over %d MiB; set nodeCacheCapable in the scheduler's configuration", maxBodyMiB)
+
+// routes are gpu-admission's.
+type routes struct {
+	*extender
+	labels nodeLabels
+}
+
+func (r routes) handler() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("POST /scheduler/predicates", r.predicates)
+	mux.HandleFunc("GET /version", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "stowage-"+version.String()) })
+	return mux
+}
+
+// predicates answers a failure with status 200 too, since a scheduler reads the cause from no other.
+func (r routes) predicates(w http.ResponseWriter, request *http.Request) {
+	var result extenderv1.ExtenderFilterResult
+	args, err := readArgs(w, request)
+	if err == nil {
+		result, err = r.answer(request.Context(), args)
+	}
+	if err != nil {
+		klog.V(2).InfoS("Answering with an error", "err", err)
+		result = extenderv1.ExtenderFilterResult{Error: err.Error()}
+	}
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(result) // it fails only if the caller has gone
+}
+
+func readArgs(w http.ResponseWriter, request *http.Request) (*extenderv1.ExtenderArgs, error) {
+	if request.ContentLength > maxBodyMiB<<20 {
+		return nil, errTooLarge
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, request.Body, maxBodyMiB<<20))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return nil, errTooLarge
+	} else if err != nil {
+		return nil, err
+	}
+	args := &extenderv1.ExtenderArgs{}
+	switch err := json.Unmarshal(body, args); {
+	case err != nil:
+		return nil, fmt.Errorf("the request is not ExtenderArgs in JSON: %w", err)
+	case args.Pod == nil:
+		return nil, errors.New("the request has no Pod")
+	case args.Nodes == nil && args.NodeNames == nil:
+		return nil, errors.New("the request has neither Nodes nor NodeNames")
+	}
+	return args, nil
+}
+
+// answer returns nodes in the form in which they were offered.
+func (r routes) answer(ctx context.Context, args *extenderv1.ExtenderArgs) (result extenderv1.ExtenderFilterResult, err error) {
+	var nodes []*corev1.Node
+	if args.Nodes != nil {
+		for i := range args.Nodes.Items {
+			nodes = append(nodes, r.labels.translate(&args.Nodes.Items[i]))
+		}
+	} else if nodes, err = r.nodesNamed(ctx, *args.NodeNames); err != nil {
+		return result, err
+	}
+	v, err := r.filter(ctx, args.Pod, nodes)
+	result.Nodes, result.NodeNames = args.Nodes, args.NodeNames
+	if err != nil || v == nil {
+		return result, err
+	}
+
+	if args.Nodes != nil {
+		result.Nodes.Items = slices.DeleteFunc(args.Nodes.Items, func(node corev1.Node) bool { return node.Name != v.node })
+	}
+	if args.NodeNames != nil {
+		*result.NodeNames = slices.DeleteFunc(*args.NodeNames, func(name string) bool { return name != v.node })
+	}
+	result.FailedNodes, result.FailedAndUnresolvableNodes = extenderv1.FailedNodesMap{}, extenderv1.FailedNodesMap{}
+	for name, refused := range v.refused {
+		if result.FailedNodes[name] = refused.reason; refused.permanent {
+			result.FailedAndUnresolvableNodes[name] = refused.reason
+		}
+	}
+	return result, nil
+}
