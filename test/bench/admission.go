@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -20,9 +19,9 @@ import (
 )
 
 const (
-	admissionWarmUp  = 200
-	admissionSamples = 3000
-	admissionTarget  = 10 * time.Millisecond
+	admissionRounds       = 6
+	admissionBatch        = 500
+	admissionTargetMillis = 10
 )
 
 // admissionCases are pods by their limits, and whether admission routes them.
@@ -59,24 +58,25 @@ func (b *bench) admission(ctx context.Context) error {
 		return err
 	}
 
-	fmt.Printf("Milliseconds to create a pod, %d times each\n%-9s %15s %15s %15s\n%-9s%s\n", admissionSamples,
+	fmt.Printf("Milliseconds to create a pod, %d times each\n%-9s %15s %15s %15s\n%-9s%s\n", admissionRounds*admissionBatch,
 		"", "without", "with admission", "added", "", "     p50     p99     p50     p99     p50     p99")
 	for _, c := range admissionCases {
-		var before, after, added []time.Duration
-		for range admissionWarmUp + admissionSamples {
-			base, baseErr := timeCreate(ctx, bare, admissionPod(c.limits), false)
-			full, fullErr := timeCreate(ctx, guarded, admissionPod(c.limits), c.routed)
+		// In batches, so that one server's garbage collection is not timed as the other's latency.
+		var before, after []float64
+		for round := range 1 + admissionRounds {
+			base, baseErr := timeCreates(ctx, bare, c.limits, false)
+			full, fullErr := timeCreates(ctx, guarded, c.limits, c.routed)
 			if err := errors.Join(baseErr, fullErr); err != nil {
 				return err
 			}
-			before, after, added = append(before, base), append(after, full), append(added, full-base)
+			if round > 0 { // the first warms up
+				before, after = append(before, base...), append(after, full...)
+			}
 		}
-		fmt.Printf("%-9s", c.name)
-		for _, times := range [][]time.Duration{before, after, added} {
-			fmt.Printf(" %7.2f %7.2f", percentile(times, 50).Seconds()*1000, percentile(times, 99).Seconds()*1000)
-		}
-		fmt.Println()
-		b.expect(percentile(added, 99) < admissionTarget, "%s pods with under %s added", c.name, admissionTarget)
+		added := percentile(after, 99) - percentile(before, 99)
+		fmt.Printf("%-9s %7.2f %7.2f %7.2f %7.2f %7.2f %7.2f\n", c.name,
+			median(before), percentile(before, 99), median(after), percentile(after, 99), median(after)-median(before), added)
+		b.expect(added < admissionTargetMillis, "%s pods with under %d ms added", c.name, admissionTargetMillis)
 	}
 	return nil
 }
@@ -120,18 +120,17 @@ func admissionPod(limits map[corev1.ResourceName]string) *corev1.Pod {
 	}
 }
 
-func timeCreate(ctx context.Context, c client.Client, pod *corev1.Pod, wantRouted bool) (time.Duration, error) {
-	began := time.Now()
-	err := c.Create(ctx, pod, client.DryRunAll)
-	took := time.Since(began)
-	if routed := pod.Spec.SchedulerName == v1alpha1.SchedulerName; err == nil && routed != wantRouted {
-		err = fmt.Errorf("the pod went to %s", pod.Spec.SchedulerName)
+// timeCreates returns the milliseconds of each pod in a batch.
+func timeCreates(ctx context.Context, c client.Client, limits map[corev1.ResourceName]string, wantRouted bool) (times []float64, _ error) {
+	for range admissionBatch {
+		pod, began := admissionPod(limits), time.Now()
+		if err := c.Create(ctx, pod, client.DryRunAll); err != nil {
+			return nil, err
+		}
+		times = append(times, time.Since(began).Seconds()*1000)
+		if routed := pod.Spec.SchedulerName == v1alpha1.SchedulerName; routed != wantRouted {
+			return nil, fmt.Errorf("the pod went to %s", pod.Spec.SchedulerName)
+		}
 	}
-	return took, err
-}
-
-// percentile leaves out the warm-up.
-func percentile(times []time.Duration, p int) time.Duration {
-	sorted := slices.Sorted(slices.Values(times[admissionWarmUp:]))
-	return sorted[len(sorted)*p/100]
+	return times, nil
 }

@@ -101,4 +101,8 @@ func execute(cmd *exec.Cmd) error {
 	return err
 }
 
-func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+func median(values []float64) float64 { return percentile(values, 50) }
+
+func percentile(values []float64, p int) float64 {
+	return slices.Sorted(slices.Values(values))[len(values)*p/100]
+}
