@@ -13,7 +13,6 @@ spec:
       annotations:
         stowage.dev/gpu-models: T4
     spec:
-      schedulerName: stowage-scheduler
       containers:
       - name: app
         image: transcribe
@@ -27,7 +26,6 @@ kind: Pod
 metadata:
   name: rerank
 spec:
-  schedulerName: stowage-scheduler
   containers:
   - name: app
     image: rerank
@@ -43,7 +41,6 @@ metadata:
 spec:
   template:
     spec:
-      schedulerName: stowage-scheduler
       restartPolicy: Never
       containers:
       - name: app
