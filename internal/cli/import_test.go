@@ -12,7 +12,7 @@ func configMap(quotas string) string {
 }
 
 func TestImportConvertsTheQuotaConfigMap(t *testing.T) {
-	const quotas = "{\n\t\"lab\": {\"pool\": [\"east\", \"east\"], \"Quota\": {\"Tesla-T4\": 3, \"V100\": 0}},\n\t\"shut\": {}\n}"
+	const quotas = "{\n\t\"lab\": {\"pool\": [\"east\", \"east\"], \"Quota\": {\"Tesla-T4\": 3, \"V100\": 0}},\n\t\"shut\": {}, \"B\": {}\n}"
 	const want = `apiVersion: stowage.dev/v1alpha1
 kind: GPUQuota
 metadata:
@@ -40,7 +40,7 @@ spec: {}
 		"among others":  "{apiVersion: v1, kind: ConfigMap}\n---\n" + configMap(quotas) + "---\n{apiVersion: v1, kind: Service}",
 	} {
 		stdout, stderr, code := run(t, file, "import", "-")
-		if diff := cmp.Diff(want, stdout); code != 0 || diff != "" || !strings.Contains(stderr, "forbids it all cards") {
+		if diff := cmp.Diff(want, stdout); code != 0 || diff != "" || !strings.Contains(stderr, "shut lists no model") || !strings.Contains(stderr, `skipped "B"`) {
 			t.Errorf("%s: exit code %d, %s (-want +got):\n%s", name, code, stderr, diff)
 		}
 	}
@@ -60,12 +60,13 @@ func TestImportRefusesWhatItWouldMisread(t *testing.T) {
 		configMap("[]"):                                   ":5: gpu_quota must be an object",
 		configMap("{\"lab\": {},\n\"lab\": {}}"):          ":6: namespace lab is also at standard input:5",
 		configMap("{\"lab\": {\n\"pools\": [\"east\"]}}"): ":6: unknown field pools",
-		`{"GPUModelLabel": "x"}`:                          `"GPUModelLabel" cannot be a namespace`,
+		`{"GPUModelLabel": "x"}`:                          "give the quotas, and not the --config file",
 		`{"lab": 3}`:                                      "the entry of lab must be an object",
 		`{"lab": {"quota": {}, "Quota": {}}}`:             "lab has quota twice",
 		`{"lab": {"quota": 3}}`:                           "quota must give a number of cards for each model",
 		`{"lab": {"quota": {"T4": -1}}}`:                  `the quota of T4 is "-1"; it must be a whole number`,
 		`{"lab": {"quota": {"T4": 2.5}}}`:                 `the quota of T4 is "2.5"`,
+		`{"lab": {"quota": {"T4": 010}}}`:                 `the quota of T4 is "010"`,
 		`{"lab": {"quota": {"T4": "3"}}}`:                 "without quotes",
 		`{"lab": {"quota": {"*": 1}}}`:                    `"*" is no model`,
 		`{"lab": {"quota": {"T4": 1, "t4": 2}}}`:          "t4 is the model T4 again",
@@ -91,5 +92,23 @@ func TestSimulateHoldsEveryDialectToAQuota(t *testing.T) {
 	}
 	if want := "hami: needs 0.3 of the 1.5 T4 cards that GPUQuota team allows, with 1.3 in use"; !strings.Contains(report, want) {
 		t.Errorf("want %q in:\n%s", want, report)
+	}
+}
+
+func TestSimulateRefusesTheQuotasThatTheAPIServerWould(t *testing.T) {
+	quota := func(limits string) string {
+		return "{apiVersion: stowage.dev/v1alpha1, kind: GPUQuota, metadata: {name: q}, spec: {limits: [" + limits + "]}}"
+	}
+	for file, want := range map[string]string{
+		quota("{model: T4}"):                                  "cards must be",
+		quota("{model: T4, cards: 2Gi}"):                      "cards must be",
+		quota("{model: T4, cards: 2.5}"):                      "a decimal in quotes",
+		quota("{model: Tesla-T4, cards: 1}"):                  "without NVIDIA or Tesla",
+		quota("{model: T4, cards: 1}, {model: T4, cards: 2}"): "T4 has two limits",
+		strings.Replace(quota(""), "v1alpha1", "v1", 1):       "stowage.dev/v1 has no kind GPUQuota",
+	} {
+		if _, stderr, code := run(t, file, "simulate", "--nodes", write(t, nodeHeader+"t4,8000,1024,4,T4\n"), "--pods", "-"); code != 2 || !strings.Contains(stderr, want) {
+			t.Errorf("%s\nexit code %d, %s; want 2 and %q", file, code, stderr, want)
+		}
 	}
 }

@@ -103,7 +103,9 @@ func (n *nodeUsage) rows(s style) (rows [][]string) {
 		}
 		rows = append(rows, append(row, pod))
 	}
-	if len(n.Cards) == 0 {
+	if n.DevicePlugin {
+		add([5]string{1: "-"}, "", "(its cards belong to a device plugin)")
+	} else if len(n.Cards) == 0 {
 		add([5]string{1: "-"}, "", "")
 	}
 	for _, card := range n.Cards {

@@ -31,6 +31,8 @@ type nodeUsage struct {
 	MemoryMiB          int64       `json:"memoryMiB"`
 	RequestedMemoryMiB int64       `json:"requestedMemoryMiB"`
 	Cards              []cardUsage `json:"cards"`
+	// DevicePlugin is set if one has the node's cards, which are then not listed.
+	DevicePlugin bool `json:"devicePlugin,omitempty"`
 	// Problems lists the pods whose cards are not known, or are not there.
 	Problems []string `json:"problems,omitempty"`
 }
@@ -115,7 +117,7 @@ func newUsage(s *whatif.Snapshot, namespace string, nodes []string) *usage {
 // newNodeUsage books the pods on state as it goes.
 func newNodeUsage(node *corev1.Node, state *placement.Node, pods []*corev1.Pod, listed func(*corev1.Pod) bool) nodeUsage {
 	size := request.Resources(node.Status.Allocatable)
-	u := nodeUsage{Name: node.Name, MilliCPU: size.MilliCPU, MemoryMiB: size.MemoryBytes >> 20, Cards: []cardUsage{}}
+	u := nodeUsage{Name: node.Name, MilliCPU: size.MilliCPU, MemoryMiB: size.MemoryBytes >> 20, Cards: []cardUsage{}, DevicePlugin: state.Plugin.Present}
 	holders := map[string][]holder{}
 	var requestedBytes int64
 	for _, pod := range pods {

@@ -151,7 +151,7 @@ func explainAlone(pod *corev1.Pod) (podState, string) {
 			message += ", which says: " + scheduled.Message
 		}
 		if pod.Spec.SchedulerName == corev1.DefaultSchedulerName && request.Asks(pod, request.ForeignResources()...) {
-			message += " Stowage takes such pods if they are created in a namespace labelled " + v1alpha1.LabelManaged + "=true."
+			message += " If it is meant for Stowage's cards and not a device plugin's, create it in a namespace labelled " + v1alpha1.LabelManaged + "=true."
 		}
 		return stateOtherScheduler, message
 	case !ours:

@@ -2,6 +2,7 @@ package input
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
@@ -128,6 +129,18 @@ func entriesOf(node *yaml.Node) (entries []entry) {
 		}
 	}
 	return entries
+}
+
+// value returns the node at a path, with an alias resolved, or nil.
+func (d document) value(path ...string) *yaml.Node {
+	node := d.root
+	for _, key := range path {
+		if node = child(node, key); node == nil {
+			return nil
+		}
+		node = cmp.Or(node.Alias, node)
+	}
+	return node
 }
 
 // at returns the position of a path, or of as much of it as the document has.

@@ -33,10 +33,8 @@ func (im *Imported) addEmbeddedQuotas(d document, text string) error {
 	key := d.at("data", legacyQuotaKey)
 	at := func(int) Position { return key }
 	// Only a literal block keeps the lines of its text.
-	if data := child(d.root, "data"); data != nil {
-		if value := child(data, legacyQuotaKey); value != nil && value.Style == yaml.LiteralStyle {
-			at = func(line int) Position { return d.file.at(key.Line + line) }
-		}
+	if value := d.value("data", legacyQuotaKey); value != nil && value.Style == yaml.LiteralStyle {
+		at = func(line int) Position { return d.file.at(key.Line + line) }
 	}
 	if err := json.Unmarshal([]byte(text), new(json.RawMessage)); err != nil {
 		line := 1
@@ -63,8 +61,12 @@ func (im *Imported) addLegacyQuotas(root *yaml.Node, at locator) error {
 	}
 	for _, namespace := range entriesOf(root) {
 		here := at(namespace.line)
+		if !isMapOrNull(namespace.value) {
+			return here.errorf(`the entry of %s must be an object, such as {"pool": ["east"], "quota": {"T4": 3}}; give the quotas, and not the --config file`, namespace.key)
+		}
 		if problems := validation.IsDNS1123Label(namespace.key); len(problems) > 0 {
-			return here.errorf("%q cannot be a namespace; expected entries such as \"lab\": {\"quota\": {\"T4\": 3}}", namespace.key)
+			im.Notes.add(here, fmt.Sprintf("skipped %q, which never applied: a namespace's name has only lower-case letters, digits and dashes", namespace.key))
+			continue
 		}
 		if first, repeated := im.namespaces[namespace.key]; repeated {
 			return here.errorf("namespace %s is also at %s; keep one entry", namespace.key, first)
@@ -75,7 +77,7 @@ func (im *Imported) addLegacyQuotas(root *yaml.Node, at locator) error {
 			return err
 		}
 		if len(spec.Limits) == 0 {
-			im.Notes.add(here, "a namespace lists no model, which forbids it all cards, as before")
+			im.Notes.add(here, "namespace "+namespace.key+" lists no model, which forbids it all cards, as before")
 		}
 		im.Quotas = append(im.Quotas, &v1alpha1.GPUQuota{ObjectMeta: metav1.ObjectMeta{Namespace: namespace.key, Name: importedQuotaName}, Spec: spec})
 	}
@@ -85,9 +87,6 @@ func (im *Imported) addLegacyQuotas(root *yaml.Node, at locator) error {
 func isMapOrNull(node *yaml.Node) bool { return node.Kind == yaml.MappingNode || node.Tag == "!!null" }
 
 func (im *Imported) legacySpec(namespace entry, at locator) (spec v1alpha1.GPUQuotaSpec, err error) {
-	if !isMapOrNull(namespace.value) {
-		return spec, at(namespace.line).errorf("the entry of %s must be an object, such as {\"pool\": [\"east\"], \"quota\": {\"T4\": 3}}", namespace.key)
-	}
 	var seen []string
 	for _, field := range entriesOf(namespace.value) {
 		name := strings.ToLower(field.key) // as the original read them
@@ -116,9 +115,9 @@ func (im *Imported) legacyLimits(field entry, at locator) (limits []v1alpha1.GPU
 		here, model := at(limit.line), request.Model(limit.key)
 		cards, err := strconv.ParseInt(limit.value.Value, 10, 64)
 		switch {
-		case model == "" || len(validation.IsValidLabelValue(model)) > 0:
+		case !isModel(model):
 			return nil, here.errorf("%q is no model that a node's label could have; write one such as T4", limit.key)
-		case err != nil || limit.value.Tag != "!!int" || cards < 0 || cards > mostLegacyCards:
+		case err != nil || limit.value.Tag != "!!int" || strconv.FormatInt(cards, 10) != limit.value.Value || cards < 0 || cards > mostLegacyCards:
 			return nil, here.errorf("the quota of %s is %s; it must be a whole number of cards from 0 to %d, without quotes",
 				limit.key, strconv.Quote(limit.value.Value), mostLegacyCards)
 		case len(limits) == v1alpha1.MaxQuotaEntries:

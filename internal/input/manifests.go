@@ -77,7 +77,7 @@ func (w *Workload) addDocument(d document) error {
 	switch {
 	case builtIn && slices.Contains([]string{"Pod", "Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job"}, d.kind):
 		return d.at("apiVersion").errorf("%s has no kind %s; use v1 for Pod, batch/v1 for Job and apps/v1 for the rest", d.apiVersion, d.kind)
-	case builtIn && !scheme.Scheme.Recognizes(kind):
+	case kind.Group == v1alpha1.GroupName && d.kind != "NodeInventory", builtIn && !scheme.Scheme.Recognizes(kind):
 		return d.at("kind").errorf("%s has no kind %s; check the spelling of both", d.apiVersion, d.kind)
 	}
 	w.Notes.add(d.at(), "skipped an object of kind "+d.kind)
@@ -126,16 +126,6 @@ func readContext[T any, P object[T]](w *Workload, d document, setDefaults func(P
 		w.Context = append(w.Context, obj)
 		return nil
 	})
-}
-
-func (w *Workload) addQuota(d document, quota *v1alpha1.GPUQuota) error {
-	for i, limit := range quota.Spec.Limits {
-		if limit.Model == "" || limit.Cards.Sign() < 0 {
-			return d.at("spec", "limits", strconv.Itoa(i)).errorf("a limit needs a model, or *, and a number of cards from 0 up")
-		}
-	}
-	w.Context = append(w.Context, quota)
-	return nil
 }
 
 func (w *Workload) addLonePod(d document, pod *corev1.Pod) error {

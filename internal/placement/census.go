@@ -151,7 +151,7 @@ func (d *Demand) Key() string {
 		key = strconv.AppendBool(key, c.Share.Uncapped)
 		most += Amount(c.Share.Cards) * OneCard
 	}
-	return string(d.Allowance.appendKey(strconv.AppendBool(d.Selector.appendKey(key), d.ByCount), most))
+	return string(d.Allowance.appendKey(strconv.AppendBool(d.appendKey(key), d.ByCount), most))
 }
 
 func appendInts(key []byte, values ...int64) []byte {

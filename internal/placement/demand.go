@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 )
@@ -21,7 +22,9 @@ type Demand struct {
 func (d *Demand) WantsCards() bool { return len(d.Containers) > 0 }
 
 // Size is the GPU that the pod keeps in use, in percent of a card with that much memory.
+// If that is not known, only compute counts.
 func (d *Demand) Size(cardMemoryMiB int64) (percent int64) {
+	cardMemoryMiB = cmp.Or(cardMemoryMiB, 1<<40)
 	for _, share := range d.lastingShares() {
 		percent += int64(share.Cards) * min(WholeCard, share.sizeOn(cardMemoryMiB))
 	}

@@ -25,11 +25,24 @@ const UnknownModel = "unknown"
 // hamiRegister is on the nodes of HAMi's device plugin, which serves no pod but those of HAMi's scheduler.
 const hamiRegister = "hami.io/node-nvidia-register"
 
-// Each list has Stowage's label, and then those that a node may bring along.
-var (
-	modelLabels = []string{v1alpha1.LabelGPUModel, "gaia.tencent.com/gpu-model", "tkestack.io/gpu-model", LabelNvidiaProduct}
-	poolLabels  = []string{v1alpha1.LabelGPUPool, "gaia.tencent.com/gpu-pool", "tkestack.io/gpu-pool"}
+// The labels that gpu-quota-admission was shipped with.
+const (
+	LabelGaiaModel = "gaia.tencent.com/gpu-model"
+	LabelGaiaPool  = "gaia.tencent.com/gpu-pool"
 )
+
+// In each list the first label that a node has counts.
+var (
+	// Imported quotas refer to these, which may be written by hand, so they come before what is discovered.
+	givenModelLabels      = []string{LabelGaiaModel, "tkestack.io/gpu-model"}
+	discoveredModelLabels = []string{v1alpha1.LabelGPUModel, LabelNvidiaProduct}
+	poolLabels            = []string{v1alpha1.LabelGPUPool, LabelGaiaPool, "tkestack.io/gpu-pool"}
+)
+
+// KnowsLabel reports whether a node's model or pool is read from the label.
+func KnowsLabel(key string) bool {
+	return slices.Contains(slices.Concat(givenModelLabels, discoveredModelLabels, poolLabels), key)
+}
 
 // PluginResources lists what device plugins advertise for whole or shared cards.
 func PluginResources() []corev1.ResourceName { return slices.Clone(pluginResources) }
@@ -85,10 +98,11 @@ func Leftovers(node *corev1.Node) (names []corev1.ResourceName) {
 }
 
 func pluginModel(node *corev1.Node, inventory *v1alpha1.NodeInventory) string {
-	if inventory != nil && len(inventory.Status.GPUs) > 0 {
+	model := Model(firstLabel(node, givenModelLabels))
+	if model == "" && inventory != nil && len(inventory.Status.GPUs) > 0 {
 		return inventory.Status.GPUs[0].Model
 	}
-	return cmp.Or(Model(firstLabel(node, modelLabels)), UnknownModel)
+	return cmp.Or(model, Model(firstLabel(node, discoveredModelLabels)), UnknownModel)
 }
 
 // pluginCardMiB is the memory of each of a device plugin's cards, or 0 if nothing says.

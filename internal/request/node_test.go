@@ -69,8 +69,8 @@ func TestCharges(t *testing.T) {
 			limiting(t, "n/gpu: 2"), parseNode(t, "n/gpu.product: NVIDIA-A10-SHARED", ""), nil, placement.Usage{{Model: "A10", Cards: 200 * hundredth}},
 		},
 		"without a model": {limiting(t, "n/gpu: 1"), nil, nil, placement.Usage{{Model: UnknownModel, Cards: 100 * hundredth}}},
-		"gpu-manager's": {
-			vcudaPod, parseNode(t, "tkestack.io/gpu-model: P4", "capacity: {t/core: 200, t/memory: 64}"), nil,
+		"gpu-manager's, by the label that its quotas name": {
+			vcudaPod, parseNode(t, "tkestack.io/gpu-model: P4", "capacity: {t/core: 200, t/memory: 64}"), oneT4,
 			placement.Usage{{Model: "P4", Cards: 50 * hundredth}},
 		},
 		"our names without a grant": {limiting(t, "s/gpu: 1"), nil, oneT4, nil},

@@ -35,7 +35,7 @@ var causeTexts = [...]string{
 	tooFewTogether: "too few free cards on one node",
 	noCPU:          "node out of CPU",
 	noMemory:       "node out of memory",
-	otherRules:     "taints, affinity or other rules",
+	otherRules:     "quotas, taints, affinity or other rules",
 	unhealthy:      "card unhealthy",
 }
 

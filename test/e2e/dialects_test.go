@@ -139,6 +139,7 @@ func TestANodeGoesFromItsDevicePluginToStowage(t *testing.T) {
 	wantText(t, l.refuse("share", percent(10)), "cards that belong to a device plugin")
 	wantText(t, l.refuse("hami", plain, limit("nvidia.com/gpumem", "100")), "cards that belong to a device plugin")
 	l.kill("hami")
+	wantText(t, l.stowage("top", l.node(1)), "its cards belong to a device plugin")
 	if pod := l.run("a", plain); pod.Spec.SchedulerName != v1alpha1.SchedulerName || pod.Annotations[v1alpha1.AnnotationGrant] != "" {
 		t.Errorf("%s placed it with the grant %q", pod.Spec.SchedulerName, pod.Annotations[v1alpha1.AnnotationGrant])
 	}

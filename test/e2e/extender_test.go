@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -33,7 +34,6 @@ func (l *lab) runGPUManager(name string, labels map[string]string) {
 	l.advertise(name, map[corev1.ResourceName]int64{"tencent.com/vcuda-core": 200, "tencent.com/vcuda-memory": 128})
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{v1alpha1.LabelManageGPUs: "", v1alpha1.LabelGPUModel: ""}}}
 	l.edit(node, func() { node.Labels = labels })
-	must(l.T, l.Delete(l.Context(), &v1alpha1.NodeInventory{ObjectMeta: metav1.ObjectMeta{Name: name}}))
 }
 
 func writeFile(t *testing.T, format string, args ...any) string {
@@ -65,7 +65,7 @@ clientConnection: {kubeconfig: %q}
 leaderElection: {leaderElect: false}
 profiles: [{schedulerName: %s}]
 extenders:
-- {urlPrefix: %s/scheduler, filterVerb: predicates, nodeCacheCapable: %t, managedResources: [{name: tencent.com/vcuda-core}]}
+- {urlPrefix: %s/scheduler, filterVerb: predicates, preemptVerb: preemption, nodeCacheCapable: %t, managedResources: [{name: tencent.com/vcuda-core}]}
 `, shared.KubeconfigOf(sandbox.Scheduler), l.name, state.URLs[sandbox.Extender], nodeCacheCapable))
 			stock := scheduledBy(l.name)
 
@@ -95,10 +95,22 @@ extenders:
 			wantText(t, l.refuse("init", vcuda(1, 1), initContainer(vcuda(100, 1)), stock), over)
 			l.kill("init")
 			l.awaitSummary(quota, "T4: 2.5375/2.6")
+
+			t.Log("A pod over quota evicts nobody, although the scheduler finds victims for it.")
+			l.refuse("urgent", vcuda(200, 1), highPriority, stock)
+			for _, pod := range l.pods() {
+				if pod.DeletionTimestamp != nil || pod.Status.NominatedNodeName != "" {
+					t.Errorf("pod %s is being evicted, or has evicted others", pod.Name)
+				}
+			}
+			l.kill("urgent")
+
 			l.setLimit(quota, "4")
 			if pod := l.running("whole"); pod.Spec.NodeName != l.node(2) || pod.Annotations[firstCards] != "1" {
 				t.Errorf("the whole card is on %s: %v", pod.Spec.NodeName, pod.Annotations)
 			}
+			l.setLimit(quota, "8")
+			l.run("urgent-within-quota", vcuda(200, 1), highPriority, stock)
 		})
 	}
 }
@@ -180,9 +192,43 @@ func TestTheExtendersChoices(t *testing.T) {
 	}
 	l.kill("bound")
 
+	t.Log("A call that finds no node withdraws the earlier choice.")
+	l.edit(b, func() { annotated(v1alpha1.AnnotationGPUModels, "A100")(b) })
+	wantText(t, offer(b), "no card of an allowed model")
+	if b = l.pod("b"); b.Annotations[predicateNode]+b.Annotations[firstCards] != "" {
+		t.Errorf("the pod keeps %v", b.Annotations)
+	}
+	l.edit(b, func() { delete(b.Annotations, v1alpha1.AnnotationGPUModels) })
+
+	t.Log("Of calls at the same time, one gets the last of the quota.")
+	var rivals []*corev1.Pod
+	for i := range 8 {
+		rivals = append(rivals, unscheduled(fmt.Sprint("rival-", i), vcuda(60, 1)))
+	}
+	var calls errgroup.Group
+	for _, rival := range rivals {
+		calls.Go(func() error { _, err := call(admin, rival); return err })
+	}
+	must(t, calls.Wait())
+	chosen := 0
+	for _, rival := range rivals {
+		if l.pod(rival.Name).Annotations[predicateNode] != "" {
+			chosen++
+		}
+		l.kill(rival.Name)
+	}
+	if chosen != 1 {
+		t.Errorf("%d were given a card", chosen)
+	}
+	eventually(t, func() error { answer := offer(b); return unless(answer == card(1), answer) })
+
 	t.Log("Choices outlast a restart, and then run out, which prompts the scheduler.")
 	stop(syscall.SIGKILL)
+	forgotten := unscheduled("forgotten", vcuda(60, 1))
+	forgotten.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable}}
+	must(t, l.Status().Update(t.Context(), forgotten))
 	stop = startExtender("1h")
+	l.await("forgotten", "prompted", func(pod *corev1.Pod) bool { return pod.Annotations[v1alpha1.AnnotationRetry] != "" })
 	wantText(t, offer(c), "with 1.2 in use")
 	stop(syscall.SIGTERM)
 	startExtender("5s")

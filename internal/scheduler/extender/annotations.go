@@ -1,6 +1,7 @@
 package extender
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,6 +41,13 @@ func annotate(pod *corev1.Pod, node string, grant placement.Grant, now time.Time
 	set(annotationAssigned, "false")
 }
 
+// withdrawChoice removes what [annotate] wrote, here or in the pod that a manifest was saved from.
+func withdrawChoice(pod *corev1.Pod) {
+	maps.DeleteFunc(pod.Annotations, func(key, _ string) bool {
+		return key == annotationNode || key == annotationTime || key == annotationAssigned || strings.HasPrefix(key, annotationCards)
+	})
+}
+
 func cardsKey(pod *corev1.Pod, container string) string {
 	return annotationCards + strconv.Itoa(slices.IndexFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == container }))
 }
@@ -67,8 +75,10 @@ func choiceOf(pod *corev1.Pod, now time.Time, lifetime time.Duration) (node stri
 	nanoseconds, err := strconv.ParseInt(pod.Annotations[annotationTime], 10, 64)
 	chosen, node := time.Unix(0, nanoseconds), pod.Annotations[annotationNode]
 	switch expires = chosen.Add(lifetime); {
-	case err != nil || node == "" || chosen.After(now.Add(clockSkew)):
+	case err != nil || node == "":
 		return "", expires
+	case chosen.After(now.Add(clockSkew)) || len(pod.Spec.SchedulingGates) > 0:
+		return "", expires // no extender wrote this
 	case now.Before(expires):
 		return node, expires
 	case pod.Status.NominatedNodeName == node:

@@ -95,13 +95,15 @@ func TestAChoiceRunsOut(t *testing.T) {
 	for name, c := range map[string]struct {
 		age             time.Duration
 		nominated, want string
+		gates           []corev1.PodSchedulingGate
 	}{
 		"fresh":                    {age: 59 * time.Second, want: "a"},
 		"old":                      {age: time.Minute},
+		"on a gated pod":           {gates: []corev1.PodSchedulingGate{{Name: "hold"}}},
 		"dated ahead":              {age: -time.Hour},
 		"old, and still under way": {age: time.Hour, nominated: "a", want: "a"},
 	} {
-		pod := &corev1.Pod{Status: corev1.PodStatus{NominatedNodeName: c.nominated}}
+		pod := &corev1.Pod{Spec: corev1.PodSpec{SchedulingGates: c.gates}, Status: corev1.PodStatus{NominatedNodeName: c.nominated}}
 		pod.Annotations = map[string]string{annotationNode: "a", annotationTime: strconv.FormatInt(now.Add(-c.age).UnixNano(), 10)}
 		if got, _ := choiceOf(pod, now, time.Minute); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)

@@ -56,6 +56,8 @@ func New() *cobra.Command {
 	flags.Bool("version", false, "Print the version and exit") // in place of the global one that Kubernetes registers
 	flags.Bool("incluster-mode", false, "")
 	cobra.CheckErr(flags.MarkDeprecated("incluster-mode", "that is the default without --kubeconfig"))
+	flags.Duration("log-flush-frequency", 0, "")
+	cobra.CheckErr(flags.MarkDeprecated("log-flush-frequency", "logs are not buffered"))
 	logging := flag.NewFlagSet("", flag.ContinueOnError)
 	klog.InitFlags(logging)
 	for _, name := range []string{"v", "vmodule", "logtostderr", "alsologtostderr", "stderrthreshold", "log_dir", "log_backtrace_at"} {
@@ -83,6 +85,9 @@ func (o *options) run(ctx context.Context) error {
 	if o.configFile != "" {
 		klog.Warning("Quotas come from GPUQuota objects, and the quota ConfigMap is not read; convert it with `stowage import`")
 	}
+	for theirs, known := range o.labels.renames() {
+		klog.Warningf("Only the extender knows the node label %s; copy it to %s, or Stowage's scheduler and the quotas' status will count these nodes wrongly", theirs, known)
+	}
 	config, err := kube.Config(o.master, o.kubeconfig)
 	if err != nil {
 		return err
@@ -105,6 +110,9 @@ func (o *options) run(ctx context.Context) error {
 	group.Go(func() error { return cached.Start(ctx) })
 	if !cached.WaitForCacheSync(ctx) {
 		return group.Wait()
+	}
+	if err := e.waiting.recall(ctx, cached); err != nil {
+		return err
 	}
 	klog.InfoS("Serving", "address", o.address)
 	group.Go(func() error { return serve(ctx, o.address, secure, routes{e, o.labels}.handler()) })

@@ -1,7 +1,6 @@
 package extender
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -9,7 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/request"
 )
 
 // nodeLabels is what still counts in gpu-admission's configuration file: the
@@ -27,15 +26,21 @@ func readConfig(path string) (labels nodeLabels, _ error) {
 	return labels, nil
 }
 
-// translate returns the node with those labels under Stowage's names, unless it has these.
+// renames returns, for each configured label that Stowage does not know, the known one of the same meaning.
+func (l nodeLabels) renames() map[string]string {
+	renames := map[string]string{l.GPUModelLabel: request.LabelGaiaModel, l.GPUPoolLabel: request.LabelGaiaPool}
+	maps.DeleteFunc(renames, func(label, _ string) bool { return label == "" || request.KnowsLabel(label) })
+	return renames
+}
+
+// translate returns the node with those labels under the known names too.
 func (l nodeLabels) translate(node *corev1.Node) *corev1.Node {
-	if node.Labels[l.GPUModelLabel]+node.Labels[l.GPUPoolLabel] == "" {
-		return node
+	for theirs, known := range l.renames() {
+		if value, ok := node.Labels[theirs]; ok {
+			node = new(*node)
+			node.Labels = maps.Clone(node.Labels)
+			node.Labels[known] = value
+		}
 	}
-	translated := *node
-	translated.Labels = maps.Clone(node.Labels)
-	for ours, theirs := range map[string]string{v1alpha1.LabelGPUModel: l.GPUModelLabel, v1alpha1.LabelGPUPool: l.GPUPoolLabel} {
-		translated.Labels[ours] = cmp.Or(node.Labels[ours], node.Labels[theirs])
-	}
-	return &translated
+	return node
 }

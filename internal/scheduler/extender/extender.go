@@ -8,8 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
+	"maps"
 	"sync"
 	"time"
 
@@ -18,11 +17,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
+	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"stowage.dev/stowage/api/v1alpha1"
 	"stowage.dev/stowage/internal/placement"
-	"stowage.dev/stowage/internal/quota"
 	"stowage.dev/stowage/internal/request"
 )
 
@@ -85,7 +83,7 @@ func (e *extender) pendingPod(ctx context.Context, offered *corev1.Pod) (*corev1
 }
 
 func (e *extender) place(ctx context.Context, pod *corev1.Pod, nodes []*corev1.Node) (*verdict, error) {
-	demand, err := request.Demand(pod)
+	demand, err := demandOf(pod)
 	if err != nil {
 		// As an error, the scheduler would try it again and again.
 		invalid := &verdict{refused: map[string]refusal{}}
@@ -94,112 +92,39 @@ func (e *extender) place(ctx context.Context, pod *corev1.Pod, nodes []*corev1.N
 		}
 		return invalid, nil
 	}
-	demand.Containers = vcudaContainers(pod, demand.Containers)
+	view, err := e.survey(ctx, pod, nodes, withoutNominees)
+	if err != nil {
+		return nil, err
+	}
+	demand.Allowance = view.allowance
+	v := choose(demand, view.candidates)
+	klog.V(2).InfoS("Answering", "pod", klog.KObj(pod), "node", v.node, "cards", v.grant, "refusedNodes", len(v.refused))
 
-	seen, now := e.waiting.changes.Load(), time.Now()
-	others, firstExpiry, err := e.placedBeside(ctx, pod, now)
-	if err != nil {
-		return nil, err
+	before := pod.DeepCopy()
+	if withdrawChoice(pod); v.node != "" {
+		annotate(pod, v.node, v.grant, time.Now())
 	}
-	if demand.Allowance, err = e.allowance(ctx, pod.Namespace, others); err != nil {
-		return nil, err
+	if !maps.Equal(before.Annotations, pod.Annotations) {
+		if err := e.api.Patch(ctx, pod, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); err != nil {
+			return nil, err
+		}
 	}
-	candidates, err := e.candidates(ctx, nodes, others)
-	if err != nil {
-		return nil, err
+	if before.Annotations[annotationNode] != "" {
+		e.waiting.changes.Add(1) // the cards of its earlier choice may be free now
 	}
-	v := choose(demand, candidates)
-	if v.node == "" {
-		e.waiting.add(pod, seen, firstExpiry)
-		return &v, nil
-	}
-	e.waiting.remove(pod)
-	unchanged := client.MergeFromWithOptions(pod.DeepCopy(), client.MergeFromWithOptimisticLock{})
-	annotate(pod, v.node, v.grant, now)
-	if err := e.api.Patch(ctx, pod, unchanged); err != nil {
-		return nil, err
+	if e.waiting.remove(pod); v.node == "" {
+		e.waiting.add(pod, view.changes, view.firstExpiry)
 	}
 	return &v, e.awaitCache(ctx, pod, true)
 }
 
-// placedBeside returns the other vcuda pods that hold cards, those that are
-// only chosen for a node as if they were bound to it, and when the first such
-// choice runs out.
-func (e *extender) placedBeside(ctx context.Context, pod *corev1.Pod, now time.Time) (placed []corev1.Pod, firstExpiry time.Time, _ error) {
-	var pods corev1.PodList
-	if err := e.cache.List(ctx, &pods, client.MatchingFields{byDialect: "true"}); err != nil {
-		return nil, firstExpiry, err
+// demandOf returns what the pod asks of gpu-manager.
+func demandOf(pod *corev1.Pod) (*placement.Demand, error) {
+	demand, err := request.Demand(pod)
+	if err == nil {
+		demand.Containers = vcudaContainers(pod, demand.Containers)
 	}
-	for _, other := range pods.Items {
-		if other.UID == pod.UID || request.Finished(&other) {
-			continue
-		}
-		if other.Spec.NodeName == "" {
-			var expires time.Time
-			if other.Spec.NodeName, expires = choiceOf(&other, now, e.choiceLifetime); other.Spec.NodeName == "" {
-				continue
-			}
-			if firstExpiry.IsZero() || expires.Before(firstExpiry) {
-				firstExpiry = expires
-			}
-		}
-		placed = append(placed, other)
-	}
-	return placed, firstExpiry, nil
-}
-
-// allowance counts the placed vcuda pods of the namespace, and its bound ones in every other dialect.
-func (e *extender) allowance(ctx context.Context, namespace string, placed []corev1.Pod) (*placement.Allowance, error) {
-	var quotas v1alpha1.GPUQuotaList
-	if err := e.cache.List(ctx, &quotas, client.InNamespace(namespace)); err != nil || len(quotas.Items) == 0 {
-		return nil, err
-	}
-	allowance := &placement.Allowance{}
-	for i := range quotas.Items {
-		allowance.Quotas = append(allowance.Quotas, request.Quota(&quotas.Items[i]))
-	}
-	slices.SortFunc(allowance.Quotas, func(a, b placement.Quota) int { return strings.Compare(a.Name, b.Name) })
-
-	var pods corev1.PodList
-	err := e.cache.List(ctx, &pods, client.InNamespace(namespace), client.MatchingFields{byDialect: "false"})
-	if err != nil {
-		return nil, err
-	}
-	for _, pod := range placed {
-		if pod.Namespace == namespace {
-			pods.Items = append(pods.Items, pod)
-		}
-	}
-	allowance.Used, err = quota.Used(ctx, e.cache, pods.Items)
-	return allowance, err
-}
-
-func (e *extender) candidates(ctx context.Context, nodes []*corev1.Node, placed []corev1.Pod) ([]candidate, error) {
-	podsOn := map[string][]*corev1.Pod{}
-	for i := range placed {
-		podsOn[placed[i].Spec.NodeName] = append(podsOn[placed[i].Spec.NodeName], &placed[i])
-	}
-	candidates := make([]candidate, len(nodes))
-	for i, node := range nodes {
-		candidates[i] = candidate{node, &v1alpha1.NodeInventory{}, podsOn[node.Name]}
-		if err := client.IgnoreNotFound(e.cache.Get(ctx, client.ObjectKey{Name: node.Name}, candidates[i].inventory)); err != nil {
-			return nil, err
-		}
-	}
-	return candidates, nil
-}
-
-// nodesNamed returns the cached nodes. One that is not there has no cards.
-func (e *extender) nodesNamed(ctx context.Context, names []string) ([]*corev1.Node, error) {
-	nodes := make([]*corev1.Node, len(names))
-	for i, name := range names {
-		nodes[i] = &corev1.Node{}
-		if err := client.IgnoreNotFound(e.cache.Get(ctx, client.ObjectKey{Name: name}, nodes[i])); err != nil {
-			return nil, err
-		}
-		nodes[i].Name = name
-	}
-	return nodes, nil
+	return demand, err
 }
 
 // awaitCache returns once the cache has this version of the pod, and so all

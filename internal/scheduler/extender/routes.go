@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,7 +22,7 @@ const maxBodyMiB = 32
 
 var errTooLarge = fmt.Errorf("the request is over %d MiB; set nodeCacheCapable in the scheduler's configuration", maxBodyMiB)
 
-// routes are gpu-admission's.
+// routes are gpu-admission's, and one for preemption.
 type routes struct {
 	*extender
 	labels nodeLabels
@@ -30,6 +31,7 @@ type routes struct {
 func (r routes) handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /scheduler/predicates", r.predicates)
+	mux.HandleFunc("POST /scheduler/preemption", r.preempt)
 	mux.HandleFunc("GET /version", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "stowage-"+version.String()) })
 	return mux
 }
@@ -37,7 +39,7 @@ func (r routes) handler() http.Handler {
 // predicates answers a failure with status 200 too, since a scheduler reads the cause from no other.
 func (r routes) predicates(w http.ResponseWriter, request *http.Request) {
 	var result extenderv1.ExtenderFilterResult
-	args, err := readArgs(w, request)
+	args, err := read[extenderv1.ExtenderArgs](w, request)
 	if err == nil {
 		result, err = r.answer(request.Context(), args)
 	}
@@ -45,11 +47,25 @@ func (r routes) predicates(w http.ResponseWriter, request *http.Request) {
 		klog.V(2).InfoS("Answering with an error", "err", err)
 		result = extenderv1.ExtenderFilterResult{Error: err.Error()}
 	}
-	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(result) // it fails only if the caller has gone
+	write(w, result)
 }
 
-func readArgs(w http.ResponseWriter, request *http.Request) (*extenderv1.ExtenderArgs, error) {
+// preempt has no field for a failure, and the scheduler evicts nobody after one.
+func (r routes) preempt(w http.ResponseWriter, request *http.Request) {
+	var result extenderv1.ExtenderPreemptionResult
+	args, err := read[extenderv1.ExtenderPreemptionArgs](w, request)
+	if err == nil {
+		result, err = r.preemption(request.Context(), args)
+	}
+	if err != nil {
+		klog.ErrorS(err, "Refusing a preemption")
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	write(w, result)
+}
+
+func read[T any](w http.ResponseWriter, request *http.Request) (*T, error) {
 	if request.ContentLength > maxBodyMiB<<20 {
 		return nil, errTooLarge
 	}
@@ -59,26 +75,34 @@ func readArgs(w http.ResponseWriter, request *http.Request) (*extenderv1.Extende
 	} else if err != nil {
 		return nil, err
 	}
-	args := &extenderv1.ExtenderArgs{}
-	switch err := json.Unmarshal(body, args); {
-	case err != nil:
-		return nil, fmt.Errorf("the request is not ExtenderArgs in JSON: %w", err)
-	case args.Pod == nil:
-		return nil, errors.New("the request has no Pod")
-	case args.Nodes == nil && args.NodeNames == nil:
-		return nil, errors.New("the request has neither Nodes nor NodeNames")
+	args := new(T)
+	if err := json.Unmarshal(body, args); err != nil {
+		return nil, fmt.Errorf("the request is not %s in JSON: %w", reflect.TypeFor[T]().Name(), err)
 	}
 	return args, nil
+}
+
+func write(w http.ResponseWriter, result any) {
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(result) // it fails only if the caller has gone
 }
 
 // answer returns nodes in the form in which they were offered.
 func (r routes) answer(ctx context.Context, args *extenderv1.ExtenderArgs) (result extenderv1.ExtenderFilterResult, err error) {
 	var nodes []*corev1.Node
-	if args.Nodes != nil {
+	switch {
+	case args.Pod == nil:
+		err = errors.New("the request has no Pod")
+	case args.Nodes != nil:
 		for i := range args.Nodes.Items {
 			nodes = append(nodes, r.labels.translate(&args.Nodes.Items[i]))
 		}
-	} else if nodes, err = r.nodesNamed(ctx, *args.NodeNames); err != nil {
+	case args.NodeNames != nil:
+		nodes, err = r.nodesNamed(ctx, *args.NodeNames)
+	default:
+		err = errors.New("the request has neither Nodes nor NodeNames")
+	}
+	if err != nil {
 		return result, err
 	}
 	v, err := r.filter(ctx, args.Pod, nodes)

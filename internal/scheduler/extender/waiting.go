@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -31,7 +32,9 @@ type waitingPods struct {
 	pods map[client.ObjectKey]waiter
 }
 
+// waiter is a refusal, which holds until something changes.
 type waiter struct {
+	// seen is the count of changes when it was decided.
 	seen uint64
 	// until is when a choice for another pod runs out, if there was one.
 	until time.Time
@@ -41,6 +44,20 @@ func (w *waitingPods) add(pod *corev1.Pod, seen uint64, until time.Time) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.pods[client.ObjectKeyFromObject(pod)] = waiter{seen, until}
+}
+
+// recall adds the pods that an earlier run may have refused, as out of date.
+func (w *waitingPods) recall(ctx context.Context, cache client.Reader) error {
+	var pods corev1.PodList
+	err := cache.List(ctx, &pods, client.MatchingFields{byDialect: "true"})
+	for i := range pods.Items {
+		if slices.ContainsFunc(pods.Items[i].Status.Conditions, func(c corev1.PodCondition) bool {
+			return c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonUnschedulable
+		}) {
+			w.add(&pods.Items[i], w.changes.Load(), time.Now())
+		}
+	}
+	return err
 }
 
 func (w *waitingPods) remove(pod *corev1.Pod) {
