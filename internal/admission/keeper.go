@@ -20,7 +20,7 @@ import (
 	"stowage.dev/stowage/internal/manifests"
 )
 
-const probeInterval = 250 * time.Millisecond
+const firstProbeInterval, lastProbeInterval = 200 * time.Millisecond, 30 * time.Second
 
 // keeper rotates the certificates, and keeps the webhook's configuration in step.
 type keeper struct {
@@ -74,7 +74,11 @@ func (k *keeper) Reconcile(ctx context.Context, _ reconcile.Request) (result rec
 	}
 	if err := probe(ctx, k.client, k.Namespace); err != nil {
 		log.FromContext(ctx).Info("Admission stays off until the API server reaches it", "reason", err.Error())
-		return reconcile.Result{RequeueAfter: probeInterval}, nil
+		interval := firstProbeInterval
+		if !configured.CreationTimestamp.IsZero() {
+			interval = max(interval, min(time.Since(configured.CreationTimestamp.Time)/10, lastProbeInterval))
+		}
+		return reconcile.Result{RequeueAfter: interval}, nil
 	}
 	log.FromContext(ctx).Info("Switching admission on")
 	return result, k.apply(ctx, k.configuration(ring.bundle(), true))

@@ -12,9 +12,11 @@ import (
 	"stowage.dev/stowage/internal/request"
 )
 
-// UsesOwnNames is CEL for a pod spec with a limit in Stowage's group.
+// UsesOwnNames is CEL for a pod spec with a limit in Stowage's group, short of
+// one that says "no cards" in so many words. Any other zero is a fault to be named.
 func UsesOwnNames(spec string) string {
-	return anyLimit(spec, fmt.Sprintf("name.startsWith(%q)", v1alpha1.GroupName+"/"))
+	return anyLimit(spec, fmt.Sprintf("name.startsWith(%q) && !(c.resources.limits[name] == '0' && c.resources.limits[?%q].orValue('') == '0')",
+		v1alpha1.GroupName+"/", v1alpha1.ResourceGPU))
 }
 
 // AsksInForeignDialect is CEL for a pod spec that asks for cards in another system's names.

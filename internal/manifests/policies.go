@@ -37,15 +37,19 @@ func grantsPolicy(namespace string) admissionv1.ValidatingAdmissionPolicySpec {
 		// Several subresources can write annotations: status, and both ways to bind.
 		MatchConstraints: matching(Rule(writes, corev1.GroupName, "pods", "pods/*", "bindings")),
 		MatchConditions: []admissionv1.MatchCondition{{
-			Name:       "not-stowage-binding-a-pod",
-			Expression: fmt.Sprintf("request.kind.kind != 'Binding' || request.userInfo.username != %q", Scheduler.UserName(namespace)),
+			Name: "writes-to-a-pod-and-is-not-stowage-binding-it",
+			Expression: fmt.Sprintf("request.kind.kind == 'Pod' || request.kind.kind == 'Binding' && request.userInfo.username != %q",
+				Scheduler.UserName(namespace)),
 		}},
 		Variables: []admissionv1.Variable{
 			{Name: "after", Expression: "object.metadata.?annotations.orValue({})"},
 			{Name: "before", Expression: "oldObject == null ? {} : oldObject.metadata.?annotations.orValue({})"},
+			// Other pods may require other plugins. A Binding does not show whose its pod is.
+			{Name: "ours", Expression: fmt.Sprintf("request.kind.kind == 'Binding' || %q in variables.before || object.spec.?schedulerName.orValue('') == %q || %s",
+				v1alpha1.AnnotationGrant, v1alpha1.SchedulerName, UsesOwnNames("object.spec"))},
 			{Name: "changed", Expression: fmt.Sprintf(
 				"(variables.after.map(key, key) + variables.before.filter(key, !(key in variables.after))).filter(key, "+
-					"(key == %q || key.startsWith(%q) || key.startsWith(%q)) && variables.after[?key] != variables.before[?key])",
+					"(key == %q || key.startsWith(%q) || key.startsWith(%q) && variables.ours) && variables.after[?key] != variables.before[?key])",
 				v1alpha1.AnnotationGrant, v1alpha1.AnnotationPrefixEnv, requiredPlugins)},
 		},
 		Validations: []admissionv1.Validation{{

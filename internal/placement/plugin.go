@@ -1,5 +1,8 @@
 package placement
 
+// UnknownModel is the model of a device plugin's cards where nothing names it.
+const UnknownModel = "unknown"
+
 // Plugin is a device plugin that has a node's cards. It hands them out itself,
 // so the engine only counts them.
 type Plugin struct {

@@ -129,6 +129,9 @@ func (r *Refusal) String() string {
 	case ForbiddenPool:
 		return fmt.Sprintf("GPUQuota %s allows only the pools %s", r.Quota.Name, strings.Join(r.Quota.Pools, ", "))
 	case ForbiddenModel:
+		if r.Standing.Model == UnknownModel {
+			return fmt.Sprintf("GPUQuota %s allows no cards of an unknown model; label such nodes with their model", r.Quota.Name)
+		}
 		return fmt.Sprintf("GPUQuota %s allows no %s cards", r.Quota.Name, r.Standing.Model)
 	case OverQuota:
 		return fmt.Sprintf("needs %s of the %s %s cards that GPUQuota %s allows, with %s in use",

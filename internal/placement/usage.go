@@ -21,13 +21,11 @@ func (a Amount) String() string {
 }
 
 // Charge is the larger of the load's compute and memory fractions of a card
-// with that much memory, or the former if that is not known. It rounds down, so
-// that loads which fill a card fit a quota of one.
+// with that much memory. If that is not known, any memory may be all of it. It
+// rounds down, so that loads which fill a card fit a quota of one.
 func (l Load) Charge(cardMemoryMiB int64) Amount {
 	compute := Amount(l.Percent) * (OneCard / WholeCard)
-	if cardMemoryMiB <= 0 {
-		return compute
-	}
+	cardMemoryMiB = max(1, cardMemoryMiB)
 	return max(compute, Amount(min(l.MemoryMiB, cardMemoryMiB))*OneCard/Amount(cardMemoryMiB))
 }
 

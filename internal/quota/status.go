@@ -3,6 +3,7 @@
 package quota
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -30,7 +31,7 @@ func statusOf(quota *v1alpha1.GPUQuota, used placement.Usage) v1alpha1.GPUQuotaS
 			exceeded = append(exceeded, fmt.Sprintf("%s of %s %s cards", s.Used, s.Limit, s.Model))
 		}
 	}
-	status.Summary = strings.Join(summary, ", ")
+	status.Summary = cmp.Or(strings.Join(summary, ", "), "none")
 
 	condition := metav1.Condition{
 		Type: v1alpha1.ConditionWithinLimits, ObservedGeneration: quota.Generation,
@@ -38,7 +39,8 @@ func statusOf(quota *v1alpha1.GPUQuota, used placement.Usage) v1alpha1.GPUQuotaS
 	}
 	if len(exceeded) > 0 {
 		condition.Status, condition.Reason = metav1.ConditionFalse, v1alpha1.ReasonOverLimit
-		condition.Message = fmt.Sprintf("The namespace holds %s. Its pods stay, and new ones wait.", strings.Join(exceeded, " and "))
+		condition.Message = fmt.Sprintf("The namespace holds %s. Its pods stay, and Stowage places no more. "+
+			"Pods that another scheduler places are counted, but not held back.", strings.Join(exceeded, " and "))
 	}
 	meta.SetStatusCondition(&status.Conditions, condition)
 	return status

@@ -31,11 +31,16 @@ func ForeignResources() []corev1.ResourceName {
 // does not list, and that a scheduler must therefore not look for.
 func UnadvertisedResources() []corev1.ResourceName { return append(ForeignResources(), hamiPriority) }
 
-// UsesOwnNames reports whether a container has a limit in Stowage's group.
+// MayWantCards reports, without parsing it, whether the pod asks for any in any way.
+func MayWantCards(pod *corev1.Pod) bool {
+	return UsesOwnNames(pod) || Asks(pod, nvidia.resources...) || Asks(pod, pluginResources...)
+}
+
+// UsesOwnNames reports whether a container asks for something in Stowage's names.
 func UsesOwnNames(pod *corev1.Pod) bool {
 	for container := range containers(pod) {
-		for name := range container.Resources.Limits {
-			if inOurGroup(name) {
+		for name, amount := range container.Resources.Limits {
+			if inOurGroup(name) && !amount.IsZero() {
 				return true
 			}
 		}

@@ -28,7 +28,11 @@ func HoldingOf(pod *corev1.Pod) Holding {
 		return held
 	}
 	for container, role := range containers(pod) {
-		if share, invalid := shareOf(container); invalid == nil && share.Cards > 0 {
+		share, _ := shareOf(container) // no plugin serves a faulty request
+		if count, _ := limits(container.Resources.Limits).whole(nvidiaTimeSlice, 0, v1alpha1.MaxGPUs); share.Cards == 0 {
+			share.Cards = int(count)
+		}
+		if share.Cards > 0 {
 			held.Ungranted = append(held.Ungranted, placement.Container{Name: container.Name, Role: role, Share: share})
 		}
 	}
@@ -40,19 +44,23 @@ func (h *Holding) Empty() bool {
 	return len(h.Footprint) == 0 && h.Unreadable == nil && len(h.Ungranted) == 0
 }
 
-// MayUseAnyCard reports whether the pod is using cards of the node that no grant
-// names, so that none of them is safe to hand out.
+// MayUseAnyCard reports whether the pod has cards that their present owner,
+// Stowage or a device plugin, does not know of. None is then safe to hand out.
 func (h *Holding) MayUseAnyCard(node *corev1.Node) bool {
-	// Once the plugin's resource is gone from the node, such a pod came too late to get a card.
-	return h.Unreadable != nil || len(h.Ungranted) > 0 && len(Leftovers(node)) > 0
+	// Once the plugin's resource is gone from the node, a pod without a grant came too late to get a card.
+	return h.Unreadable != nil || len(h.Ungranted) > 0 && len(Leftovers(node)) > 0 || len(h.Footprint) > 0 && hasPlugin(node)
 }
 
 // Doubt says why [Holding.MayUseAnyCard] holds for the pod.
 func (h *Holding) Doubt(pod *corev1.Pod) string {
-	if h.Unreadable != nil {
+	name := "pod " + pod.Namespace + "/" + pod.Name
+	switch {
+	case h.Unreadable != nil:
 		return h.Unreadable.Error()
+	case len(h.Footprint) > 0:
+		return name + " has a grant that the node's device plugin knows nothing of"
 	}
-	return "pod " + pod.Namespace + "/" + pod.Name + " still has cards from a departed device plugin"
+	return name + " still has cards from a departed device plugin"
 }
 
 // Charge adds what the holding counts for in a quota. The node and its

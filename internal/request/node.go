@@ -19,11 +19,14 @@ const (
 	LabelNvidiaMemory  = "nvidia.com/gpu.memory"
 )
 
-// UnknownModel is the model of a device plugin's cards where nothing names it.
-const UnknownModel = "unknown"
+// AnnotationHAMiNode is on the nodes of HAMi's device plugin, which serves no pod but those of HAMi's scheduler.
+const AnnotationHAMiNode = "hami.io/node-nvidia-register"
 
-// hamiRegister is on the nodes of HAMi's device plugin, which serves no pod but those of HAMi's scheduler.
-const hamiRegister = "hami.io/node-nvidia-register"
+// What NVIDIA's device plugin may advertise in place of whole cards.
+const (
+	nvidiaTimeSlice corev1.ResourceName = "nvidia.com/gpu.shared"
+	nvidiaMIGPrefix                     = "nvidia.com/mig-"
+)
 
 // The labels that gpu-quota-admission was shipped with.
 const (
@@ -47,7 +50,7 @@ func KnowsLabel(key string) bool {
 // PluginResources lists what device plugins advertise for whole or shared cards.
 func PluginResources() []corev1.ResourceName { return slices.Clone(pluginResources) }
 
-var pluginResources = []corev1.ResourceName{NvidiaGPU, "nvidia.com/gpu.shared", VCudaCore, VCudaMemory}
+var pluginResources = []corev1.ResourceName{NvidiaGPU, nvidiaTimeSlice, VCudaCore, VCudaMemory}
 
 // Node returns the engine's view of a node's cards, with nothing booked.
 // The inventory may be nil.
@@ -58,7 +61,7 @@ func Node(node *corev1.Node, inventory *v1alpha1.NodeInventory) placement.Node {
 		return view
 	}
 	view.Plugin = placement.Plugin{Present: true, Model: pluginModel(node, inventory)}
-	if _, hami := node.Annotations[hamiRegister]; !hami {
+	if !RunsHAMi(node) {
 		view.Plugin.Cards = limits(node.Status.Allocatable).get(NvidiaGPU).Value()
 	}
 	return view
@@ -66,7 +69,20 @@ func Node(node *corev1.Node, inventory *v1alpha1.NodeInventory) placement.Node {
 
 // hasPlugin goes by capacity too, which the kubelet keeps while a plugin restarts.
 func hasPlugin(node *corev1.Node) bool {
-	return limits(node.Status.Capacity).firstAsked(pluginResources) != "" || limits(node.Status.Allocatable).firstAsked(pluginResources) != ""
+	for _, list := range []corev1.ResourceList{node.Status.Capacity, node.Status.Allocatable} {
+		for name, amount := range list {
+			if (slices.Contains(pluginResources, name) || strings.HasPrefix(string(name), nvidiaMIGPrefix)) && !amount.IsZero() {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// RunsHAMi reports whether the node has [AnnotationHAMiNode].
+func RunsHAMi(node *corev1.Node) bool {
+	_, ok := node.Annotations[AnnotationHAMiNode]
+	return ok
 }
 
 func optedIn(node *corev1.Node) bool { return node.Labels[v1alpha1.LabelManageGPUs] == "true" }
@@ -102,7 +118,7 @@ func pluginModel(node *corev1.Node, inventory *v1alpha1.NodeInventory) string {
 	if model == "" && inventory != nil && len(inventory.Status.GPUs) > 0 {
 		return inventory.Status.GPUs[0].Model
 	}
-	return cmp.Or(model, Model(firstLabel(node, discoveredModelLabels)), UnknownModel)
+	return cmp.Or(model, Model(firstLabel(node, discoveredModelLabels)), placement.UnknownModel)
 }
 
 // pluginCardMiB is the memory of each of a device plugin's cards, or 0 if nothing says.

@@ -36,6 +36,7 @@ func TestWhoHasANodesCards(t *testing.T) {
 		"a plugin, whatever the label":  {labels: managed, status: "capacity: {n/gpu: 2}, allocatable: {n/gpu: 2}", plugin: plugin(2)},
 		"a plugin that is restarting":   {labels: managed, status: "capacity: {n/gpu: 2}, allocatable: {n/gpu: 0}", plugin: plugin(0)},
 		"a plugin that slices by time":  {labels: managed, status: "capacity: {n/gpu.shared: 8}", plugin: plugin(0)},
+		"a plugin that offers MIG":      {labels: managed, status: "capacity: {n/mig-1g.5gb: 7}", plugin: plugin(0)},
 		"gpu-manager":                   {labels: managed, status: "capacity: {t/core: 100, t/memory: 64}", plugin: plugin(0)},
 		"Stowage, once the plugin left": {labels: managed, status: "capacity: {n/gpu: 0}", cards: 1, leftovers: []corev1.ResourceName{NvidiaGPU}},
 	} {
@@ -45,7 +46,7 @@ func TestWhoHasANodesCards(t *testing.T) {
 		}
 	}
 	hami := parseNode(t, "", "allocatable: {n/gpu: 10}")
-	hami.Annotations = map[string]string{hamiRegister: "[]"}
+	hami.Annotations = map[string]string{AnnotationHAMiNode: "[]"}
 	if got := Node(hami, oneT4).Plugin; got != plugin(0) {
 		t.Errorf("HAMi's plugin offers %+v", got)
 	}
@@ -63,16 +64,17 @@ func TestCharges(t *testing.T) {
 		want      placement.Usage
 	}{
 		"a grant, by its larger part":         {lean, nil, oneT4, placement.Usage{{Model: "T4", Cards: 50 * hundredth}}},
-		"a grant whose card is gone":          {lean, nil, nil, placement.Usage{{Model: "T4", Cards: 10 * hundredth}}},
+		"all of a card that is gone":          {lean, nil, nil, placement.Usage{{Model: "T4", Cards: 100 * hundredth}}},
 		"an unreadable grant, by the request": {granted(t, "?"), nil, oneT4, placement.Usage{{Model: "T4", Cards: 110 * hundredth}}},
 		"a plugin's cards": {
 			limiting(t, "n/gpu: 2"), parseNode(t, "n/gpu.product: NVIDIA-A10-SHARED", ""), nil, placement.Usage{{Model: "A10", Cards: 200 * hundredth}},
 		},
-		"without a model": {limiting(t, "n/gpu: 1"), nil, nil, placement.Usage{{Model: UnknownModel, Cards: 100 * hundredth}}},
+		"without a model": {limiting(t, "n/gpu: 1"), nil, nil, placement.Usage{{Model: placement.UnknownModel, Cards: 100 * hundredth}}},
 		"gpu-manager's, by the label that its quotas name": {
 			vcudaPod, parseNode(t, "tkestack.io/gpu-model: P4", "capacity: {t/core: 200, t/memory: 64}"), oneT4,
 			placement.Usage{{Model: "P4", Cards: 50 * hundredth}},
 		},
+		"time slices":               {limiting(t, "n/gpu.shared: 2"), nil, oneT4, placement.Usage{{Model: "T4", Cards: 200 * hundredth}}},
 		"our names without a grant": {limiting(t, "s/gpu: 1"), nil, oneT4, nil},
 	} {
 		held := HoldingOf(c.pod)

@@ -36,6 +36,7 @@ func (pl *plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint,
 		{Event: fwk.ClusterEvent{Resource: fwk.AssignedPod, ActionType: fwk.Update}, QueueingHintFn: pl.mayFitAfterPodBeganToLeave},
 		// A label hands a node's cards to Stowage, and a device plugin comes and goes in its resources.
 		{Event: fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.Add | fwk.UpdateNodeLabel | cardsChanged.ActionType}, QueueingHintFn: pl.mayFitAfterNodeChanged},
+		{Event: fwk.ClusterEvent{Resource: fwk.Node, ActionType: fwk.UpdateNodeAnnotation}, QueueingHintFn: mayFitAfterHAMiLeft},
 		// A pod's limits are fixed, but its choice of cards can be edited.
 		{Event: fwk.ClusterEvent{Resource: fwk.TargetPod, ActionType: fwk.Update}, QueueingHintFn: mayFitAfterEdit},
 		{Event: quotaChanged, QueueingHintFn: mayFitAfterQuotaChanged},
@@ -51,6 +52,10 @@ func (pl *plugin) mayFitAfterPodLeft(_ klog.Logger, pod *corev1.Pod, oldObj, _ a
 	if node == "" {
 		return fwk.Queue, nil // the event of its binding was missed
 	}
+	// Without cards it frees only CPU and memory, for which the stock plugin has a hint of its own.
+	if !request.MayWantCards(left) && !hasGrant(left) {
+		return fwk.QueueSkip, nil
+	}
 	if left.Namespace == pod.Namespace && len(pl.ledger.quotasOf(pod.Namespace)) > 0 {
 		return fwk.Queue, nil // the quota that it frees may be spent on any node
 	}
@@ -62,7 +67,7 @@ func (pl *plugin) mayFitAfterPodBeganToLeave(_ klog.Logger, pod *corev1.Pod, old
 	if err != nil {
 		return fwk.Queue, err
 	}
-	if before.DeletionTimestamp != nil || after.DeletionTimestamp == nil {
+	if before.DeletionTimestamp != nil || after.DeletionTimestamp == nil || pl.ledger.holdingOf(after.UID) == nil {
 		return fwk.QueueSkip, nil
 	}
 	return pl.mayFitOn(after.Spec.NodeName, pod), nil
@@ -74,6 +79,14 @@ func (pl *plugin) mayFitAfterNodeChanged(_ klog.Logger, pod *corev1.Pod, _, newO
 		return fwk.Queue, err
 	}
 	return pl.mayFitOn(node.Name, pod), nil
+}
+
+func mayFitAfterHAMiLeft(_ klog.Logger, _ *corev1.Pod, oldObj, newObj any) (fwk.QueueingHint, error) {
+	before, after, err := util.As[*corev1.Node](oldObj, newObj)
+	if err != nil {
+		return fwk.Queue, err
+	}
+	return queueIf(request.RunsHAMi(before) && !request.RunsHAMi(after)), nil
 }
 
 func mayFitAfterEdit(_ klog.Logger, _ *corev1.Pod, oldObj, newObj any) (fwk.QueueingHint, error) {

@@ -135,6 +135,9 @@ func (l *ledger) nodeWith(info fwk.NodeInfo, pods []fwk.PodInfo) placement.Node 
 		for _, pod := range pods {
 			node.Plugin.Taken += pod.CalculateResource().Resource.GetScalarResources()[request.NvidiaGPU]
 		}
+		if l.closure(info.Node(), pods) != "" {
+			node.Plugin.Taken = node.Plugin.Cards
+		}
 	}
 	if len(node.Cards) == 0 {
 		return node
@@ -161,10 +164,10 @@ func (l *ledger) nodeWith(info fwk.NodeInfo, pods []fwk.PodInfo) placement.Node 
 }
 
 // closure says why all of a node's cards are closed, and is "" if they are not.
-func (l *ledger) closure(info fwk.NodeInfo) string {
-	for _, podInfo := range info.GetPods() {
+func (l *ledger) closure(node *corev1.Node, pods []fwk.PodInfo) string {
+	for _, podInfo := range pods {
 		pod := podInfo.GetPod()
-		if held := l.holdingOf(pod.UID); held != nil && held.MayUseAnyCard(info.Node()) {
+		if held := l.holdingOf(pod.UID); held != nil && held.MayUseAnyCard(node) {
 			return held.Doubt(pod)
 		}
 	}

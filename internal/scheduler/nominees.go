@@ -40,17 +40,14 @@ func holdForNominees(node *placement.Node, nominees []*corev1.Pod, leaving place
 	}
 }
 
-// nodeFor returns the node as Filter saw it for the pod: with room held for the nominees ahead of it.
+// nodeFor returns the node as Filter saw it for the pod: with room held for the
+// nominees that the pod does not outrank.
 func (l *ledger) nodeFor(nominator fwk.PodNominator, pod *corev1.Pod, info fwk.NodeInfo) placement.Node {
-	return l.nodeWith(info, append(slices.Clip(info.GetPods()), nomineesAhead(nominator, pod, info)...))
-}
-
-// nomineesAhead returns the node's nominees that the pod does not outrank.
-func nomineesAhead(nominator fwk.PodNominator, pod *corev1.Pod, info fwk.NodeInfo) (ahead []fwk.PodInfo) {
+	pods := slices.Clip(info.GetPods())
 	for _, nominee := range nominator.NominatedPodsForNode(info.Node().Name) {
 		if other := nominee.GetPod(); other.UID != pod.UID && corev1helpers.PodPriority(other) >= corev1helpers.PodPriority(pod) {
-			ahead = append(ahead, nominee)
+			pods = append(pods, nominee)
 		}
 	}
-	return ahead
+	return l.nodeWith(info, pods)
 }

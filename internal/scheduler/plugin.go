@@ -65,6 +65,9 @@ func ReservedGrant(state fwk.CycleState) string {
 }
 
 func (pl *plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *corev1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+	if earlier, err := cycleOf(state); err == nil && earlier.overQuota != nil { // the stock search follows a failed Pick
+		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, earlier.overQuota.String())
+	}
 	demand, err := request.Demand(pod)
 	if err != nil {
 		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, err.Error())
@@ -78,12 +81,8 @@ func (pl *plugin) PreFilter(_ context.Context, state fwk.CycleState, pod *corev1
 	if demand.Allowance, err = pl.ledger.allowance(pl.handle, pod); err != nil {
 		return nil, fwk.AsStatus(err)
 	}
-	// A tenant's long queue must not cost a visit to every node for each of its pods.
-	if demand.Allowance != nil {
-		if nearest := pl.nearestIfNoneHasRoom(demand); nearest != nil && nearest.Reason.ByQuota() {
-			c.overQuota = nearest
-			return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, nearest.String())
-		}
+	if c.overQuota = pl.overQuotaEverywhere(pod, demand); c.overQuota != nil {
+		return nil, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, c.overQuota.String())
 	}
 	for _, extender := range pl.handle.Extenders() {
 		if extender.IsBinder() && extender.IsInterested(pod) {
@@ -112,11 +111,13 @@ func (pl *plugin) Filter(_ context.Context, state fwk.CycleState, pod *corev1.Po
 	reason := "node(s) had " + refusal.Reason.String()
 	if refusal.Reason.ByQuota() {
 		reason += " (" + refusal.String() + ")"
+	} else if refusal.Reason == placement.PluginsCards && request.RunsHAMi(info.Node()) {
+		reason += " (HAMi's, by the annotation " + request.AnnotationHAMiNode + ")"
 	}
 	if refusal.Reason.Permanent() {
 		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reason)
 	}
-	if closure := pl.ledger.closure(info); closure != "" {
+	if closure := pl.ledger.closure(info.Node(), info.GetPods()); closure != "" {
 		reason = "node(s) had all cards closed because " + closure
 	}
 	return fwk.NewStatus(fwk.Unschedulable, reason)

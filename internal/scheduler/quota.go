@@ -6,8 +6,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/helper"
 	"k8s.io/kubernetes/pkg/scheduler/util"
 
 	"stowage.dev/stowage/api/v1alpha1"
@@ -41,6 +44,28 @@ func mayFitAfterQuotaChanged(_ klog.Logger, pod *corev1.Pod, oldObj, newObj any)
 	return queueIf(after.GetNamespace() == pod.Namespace && !statusOnly), nil
 }
 
+// overQuotaEverywhere spares a tenant's long queue a visit to every node for each
+// of its pods. It returns nil unless it is sure to name the limit that matters.
+func (pl *plugin) overQuotaEverywhere(pod *corev1.Pod, demand *placement.Demand) *placement.Refusal {
+	if demand.Allowance == nil {
+		return nil
+	}
+	nearest := pl.nearestIfNoneHasRoom(demand)
+	if nearest == nil || !nearest.Reason.ByQuota() {
+		return nil
+	}
+	info, err := pl.handle.SnapshotSharedLister().NodeInfos().Get(nearest.Node)
+	if err != nil {
+		return nil
+	}
+	selected, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(info.Node())
+	_, repelled := corev1helpers.FindMatchingUntoleratedTaint(klog.Background(), info.Node().Spec.Taints, pod.Spec.Tolerations, helper.DoNotScheduleTaintsFilterFunc(), false)
+	if !selected || repelled {
+		return nil
+	}
+	return nearest
+}
+
 // setQuota replaces the named quota with the one given, if any.
 func (l *ledger) setQuota(namespace, name string, quota ...placement.Quota) {
 	l.mu.Lock()
@@ -72,11 +97,11 @@ func (l *ledger) allowance(handle fwk.Handle, pod *corev1.Pod) (*placement.Allow
 		return nil, err
 	}
 	used := l.usedBeside(pod, nodes)
-	// Were nominees not counted, ten pods could each evict others for the one place that the quota has left.
+	// Nominees count whatever their priority, or ten pods could each evict others for the one place that is left.
 	for _, info := range infos {
-		for _, nominee := range nomineesAhead(handle, pod, info) {
+		for _, nominee := range handle.NominatedPodsForNode(info.Node().Name) {
 			other := nominee.GetPod()
-			if other.Namespace != pod.Namespace || l.holdingOf(other.UID) != nil {
+			if other.Namespace != pod.Namespace || other.UID == pod.UID || l.holdingOf(other.UID) != nil {
 				continue
 			}
 			if demand, err := request.Demand(other); err == nil {

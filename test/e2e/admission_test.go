@@ -63,6 +63,7 @@ func TestWhichPodsAreRouted(t *testing.T) {
 		"and nowhere else":             {other, limit(nvidiaGPU, "1"), stock},
 		"where it is not checked":      {other, vcuda(150, 1), stock},
 		"HAMi keeps its pods":          {managed, all(limit("nvidia.com/gpumem", "6Gi"), scheduledBy(hami)), hami},
+		"none in our names":            {other, all(limit(v1alpha1.ResourceGPU, "0"), percent(0), vcuda(10, 1)), stock},
 		"no cards":                     {managed, all(limit(nvidiaGPU, "0"), limit("nvidia.com/mig-1g.5gb", "1")), stock},
 	} {
 		if err := c.lab.routes(c.want, c.pod); err != nil {
@@ -99,7 +100,8 @@ func TestABadRequestIsRefusedWhenItIsApplied(t *testing.T) {
 		"are two ways to ask for cards; keep one":                                    all(percent(10), limit(nvidiaGPU, "1")),
 		"give a positive amount with its unit, such as 6Gi":                          limit(v1alpha1.ResourceGPUMemory, "6"),
 		"container init-0: stowage.dev/gpus is not a resource":                       initContainer(limit("stowage.dev/gpus", "1")),
-		"remove spec.nodeName":                                                       all(percent(10), onNode("a")),
+		"gpu-percent is 0":     percent(0),
+		"remove spec.nodeName": all(percent(10), onNode("a")),
 	} {
 		for _, obj := range workloads(l.newPod("bad", ask, scheduledBy(""))) {
 			if err := l.Create(t.Context(), obj, client.DryRunAll); !strings.Contains(fmt.Sprint(err), want) {

@@ -143,7 +143,9 @@ func TestANodeGoesFromItsDevicePluginToStowage(t *testing.T) {
 	if pod := l.run("a", plain); pod.Spec.SchedulerName != v1alpha1.SchedulerName || pod.Annotations[v1alpha1.AnnotationGrant] != "" {
 		t.Errorf("%s placed it with the grant %q", pod.Spec.SchedulerName, pod.Annotations[v1alpha1.AnnotationGrant])
 	}
-	l.run("b", plain, scheduledBy(corev1.DefaultSchedulerName))
+	other := newLab(t, shared, 0, 1)
+	other.run("b", plain, func(pod *corev1.Pod) { pod.Spec.NodeSelector[v1alpha1.LabelNodeGroup] = l.name })
+	l.seen(l.node(1))
 	wantText(t, l.refuse("c", plain), "the device plugin of "+l.node(1)+" has 0 free")
 	l.kill("a")
 	l.running("c")
@@ -152,13 +154,29 @@ func TestANodeGoesFromItsDevicePluginToStowage(t *testing.T) {
 	t.Log("Once it has left, the cards stay closed for as long as one of its pods runs.")
 	l.advertise(l.node(1), map[corev1.ResourceName]int64{nvidiaGPU: 0})
 	l.seen(l.node(1))
-	wantText(t, l.refuse("later", plain), "pod "+l.name+"/b still has cards from a departed device plugin")
-	wantText(t, l.eventIn(metav1.NamespaceDefault, l.node(1), "CardsStillInUse"), l.name+"/b")
-	l.kill("b")
+	wantText(t, l.refuse("later", plain), "pod "+other.name+"/b still has cards from a departed device plugin")
+	wantText(t, l.eventIn(metav1.NamespaceDefault, l.node(1), "CardsStillInUse"), other.name+"/b")
+	other.kill("b")
 	l.running("share")
 	if l.cardOf(l.running("later")) == "" || l.lists(l.node(1), nvidiaGPU) {
 		t.Error("the plain pod runs without a grant, or the node still lists its resource")
 	}
+
+	t.Log("If the plugin comes back, its cards stay closed for as long as a grant lasts.")
+	l.kill("later")
+	l.advertise(l.node(1), map[corev1.ResourceName]int64{nvidiaGPU: 2})
+	l.seen(l.node(1))
+	wantText(t, l.refuse("again", plain), "pod "+l.name+"/share has a grant that the node's device plugin knows nothing of")
+	l.kill("share")
+	l.running("again")
+
+	t.Log("HAMi's plugin takes no pod of ours.")
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: l.node(1)}}
+	l.edit(node, func() { node.Annotations = map[string]string{"hami.io/node-nvidia-register": "[]", "other": ""} })
+	l.seen(node.Name)
+	wantText(t, l.refuse("last", plain), "by the annotation hami.io/node-nvidia-register")
+	l.edit(node, func() { delete(node.Annotations, "hami.io/node-nvidia-register") })
+	l.running("last")
 }
 
 func TestALeftoverResourceKeepsItsPodsOffUntilTheControllerRemovesIt(t *testing.T) {

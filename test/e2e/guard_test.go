@@ -8,6 +8,7 @@ import (
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -94,9 +95,9 @@ func TestATenantCannotForgeAGrant(t *testing.T) {
 		}
 		must(t, tenant.Patch(ctx, l.newPod("granted"), annotation("example.com/note", fmt.Sprintf("%q", t.Name()))))
 		must(t, tenant.Create(ctx, l.newPod("ordinary", onNode(l.node(1))), client.DryRunAll))
-		if err := tenant.Create(ctx, l.newPod("forced", percent(10), onNode(l.node(1)))); err == nil {
-			t.Error("a pod got a share's node without the scheduler")
-		}
+		must(t, tenant.Create(ctx, l.newPod("not-ours", scheduledBy(""), annotated(keys[2], "[balloons]")), client.DryRunAll))
+		eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: "granted", Annotations: trusted}, DeleteOptions: &metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}}}
+		must(t, tenant.SubResource("eviction").Create(ctx, l.newPod("granted"), eviction))
 	}
 	t.Run("with the webhook up", attempt)
 	stop(syscall.SIGKILL)

@@ -227,12 +227,18 @@ func (l *lab) unschedulable(name string) string {
 func (l *lab) awaitRefusal(ask podOption, reason string) {
 	l.Helper()
 	eventually(l.T, func() error {
-		name := "probe-" + rand.String(6)
-		l.submit(name, ask)
-		defer l.kill(name)
-		got := refusalOf(l.decided(name))
+		got := l.probe(ask)
 		return unless(strings.Contains(got, reason), "a probe was not refused for "+reason+": "+got)
 	})
+}
+
+// probe returns why such a pod is refused, or "" if it is placed, and removes it again.
+func (l *lab) probe(ask podOption) string {
+	l.Helper()
+	name := "probe-" + rand.String(6)
+	l.submit(name, ask)
+	defer l.kill(name)
+	return refusalOf(l.decided(name))
 }
 
 // settle waits until that many pods run, and all the others are refused for the reason.

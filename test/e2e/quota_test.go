@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -24,7 +25,7 @@ import (
 	"stowage.dev/stowage/internal/sandbox"
 )
 
-// limitTo gives the lab a quota of T4s, and waits until the scheduler knows of it.
+// limitTo gives the lab a quota of T4s. To tell when the scheduler knows of it, it first allows nothing.
 func (l *lab) limitTo(cards string, pools ...string) *v1alpha1.GPUQuota {
 	l.Helper()
 	quota := &v1alpha1.GPUQuota{ObjectMeta: metav1.ObjectMeta{Namespace: l.name, Name: "team"}}
@@ -33,6 +34,7 @@ func (l *lab) limitTo(cards string, pools ...string) *v1alpha1.GPUQuota {
 	l.edit(quota, func() {
 		quota.Spec = v1alpha1.GPUQuotaSpec{Limits: []v1alpha1.GPULimit{{Model: "T4", Cards: resource.MustParse(cards)}}, GPUPools: pools}
 	})
+	eventually(l.T, func() error { got := l.probe(percent(1)); return unless(!strings.Contains(got, "allows no"), got) })
 	return quota
 }
 
@@ -146,8 +148,7 @@ func TestAPodOverQuotaStartsOnceItMay(t *testing.T) {
 	quota := l.limitTo("1", "east")
 
 	t.Log("A node joins the pool.")
-	l.submit("a", percent(100))
-	l.await("a", "kept out by the pool", func(pod *corev1.Pod) bool { return strings.Contains(refusalOf(pod), "allows only the pools east") })
+	wantText(t, l.refuse("a", percent(100)), "allows only the pools east")
 	l.edit(east, func() { east.Labels = map[string]string{v1alpha1.LabelGPUPool: "east"} })
 	if pod := l.running("a"); pod.Spec.NodeName != east.Name {
 		t.Errorf("it is on %s, outside the pool", pod.Spec.NodeName)
@@ -173,21 +174,38 @@ func TestAPodOverQuotaStartsOnceItMay(t *testing.T) {
 	l.running("a")
 }
 
+func TestTheReasonNamesTheLimitThatKeepsThePodFromItsNodes(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, shared, 2, 1)
+	must(t, l.editCards(l.node(2), func(gpus []v1alpha1.GPU) []v1alpha1.GPU { gpus[0].Model = "P4"; return gpus }))
+	quota := l.limitTo("0.1")
+	l.edit(quota, func() {
+		quota.Spec.Limits = append(quota.Spec.Limits, v1alpha1.GPULimit{Model: "P4", Cards: resource.MustParse("0.2")})
+	})
+	for node, want := range map[string]string{l.node(1): "needs 0.5 of the 0.1 T4 cards", l.node(2): "needs 0.5 of the 0.2 P4 cards"} {
+		l.awaitRefusal(all(percent(50), func(pod *corev1.Pod) { pod.Spec.NodeSelector[corev1.LabelHostname] = node }), want)
+	}
+}
+
 func TestPodsOverQuotaPreemptNobody(t *testing.T) {
 	t.Parallel()
 	neighbour := newLab(t, shared, 4, 1)
 	for i := range 4 {
 		neighbour.run(fmt.Sprint("low-", i), percent(100), slowToStop)
 	}
-	l := newLab(t, shared, 0, 1)
+	l := newLab(t, shared, 1, 1)
 	l.limitTo("1")
 	urgent := all(percent(100), highPriority, func(pod *corev1.Pod) { pod.Spec.NodeSelector[v1alpha1.LabelNodeGroup] = neighbour.name })
 
 	// The first may preempt. While it waits for its victim, it has the quota.
 	l.submit("first", urgent)
 	l.await("first", "nominated", func(pod *corev1.Pod) bool { return pod.Status.NominatedNodeName != "" })
-	for _, name := range []string{"second", "third"} {
-		wantText(t, l.refuse(name, urgent), "needs 1 of the 1 T4 cards that GPUQuota team allows, with 1 in use")
+	l.create(&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "higher"}, Value: 2000})
+	for _, class := range []string{"high", "higher"} {
+		eventually(t, func() error {
+			return l.Create(t.Context(), l.newPod(class, urgent, func(pod *corev1.Pod) { pod.Spec.PriorityClassName = class }))
+		})
+		wantText(t, l.unschedulable(class), "needs 1 of the 1 T4 cards that GPUQuota team allows, with 1 in use")
 	}
 	victims := func() (names []string) {
 		for _, pod := range neighbour.pods() {
