@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -12,7 +13,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -184,6 +188,20 @@ func (l *lab) pods() []corev1.Pod {
 	var list corev1.PodList
 	must(l.T, l.List(l.Context(), &list, client.InNamespace(l.name)))
 	return list.Items
+}
+
+// watchPods returns every change from now on. It resumes when the server drops a watch that falls behind.
+func (l *lab) watchPods() <-chan watch.Event {
+	l.Helper()
+	var now corev1.PodList
+	must(l.T, l.List(l.Context(), &now, client.InNamespace(l.name)))
+	watcher, err := watchtools.NewRetryWatcherWithContext(l.Context(), now.ResourceVersion, &cache.ListWatch{
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			return l.Watch(ctx, &corev1.PodList{}, &client.ListOptions{Namespace: l.name, Raw: &options})
+		},
+	})
+	must(l.T, err)
+	return watcher.ResultChan()
 }
 
 func (l *lab) inPhase(name string, phase corev1.PodPhase) *corev1.Pod {

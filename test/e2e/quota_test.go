@@ -56,9 +56,7 @@ func TestABurstNeverExceedsItsQuotaAcrossARestart(t *testing.T) {
 	const pods, share, allowed = 200, 2, 125 // of 2.5 cards, with room for 8
 	l := newLab(t, shared, 4, 2)
 	quota := l.limitTo("2.5")
-	changes, err := l.Watch(t.Context(), &corev1.PodList{}, client.InNamespace(l.name))
-	must(t, err)
-	defer changes.Stop()
+	changes := l.watchPods()
 	state, err := shared.State()
 	must(t, err)
 
@@ -66,7 +64,7 @@ func TestABurstNeverExceedsItsQuotaAcrossARestart(t *testing.T) {
 	holding, ever := map[types.UID]int64{}, map[types.UID]bool{}
 	follow := func(until int) {
 		for len(ever) < until {
-			event, open := <-changes.ResultChan()
+			event, open := <-changes
 			pod, isPod := event.Object.(*corev1.Pod)
 			if !open || !isPod {
 				t.Fatalf("the watch ended with %v", event.Object)
