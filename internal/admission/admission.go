@@ -77,6 +77,7 @@ func (o *Options) Cached() map[client.Object]cache.ByObject {
 func Setup(mgr manager.Manager, o *Options) error {
 	shared := &sharedKeyring{reader: mgr.GetCache(), options: o}
 	server := webhook.NewServer(webhook.Options{Host: o.Host, Port: o.Port, TLSOpts: []func(*tls.Config){func(config *tls.Config) {
+		config.NextProtos = []string{"http/1.1"} // as API servers use for every webhook that is not on loopback
 		config.GetCertificate = func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) { return shared.serving(hello.Context()) }
 	}}})
 	server.Register(reviewPath, &webhook.Admission{Handler: reviewer{o.takesOver()}})

@@ -7,7 +7,6 @@ import (
 
 	"gomodules.xyz/jsonpatch/v2"
 	admissionv1 "k8s.io/api/admission/v1"
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/json"
 	ctrladmission "sigs.k8s.io/controller-runtime/pkg/webhook/admission"
@@ -18,10 +17,10 @@ func (r reviewer) Handle(_ context.Context, review ctrladmission.Request) ctrlad
 	if review.Kind.Kind == "Lease" {
 		return ctrladmission.Patched("", jsonpatch.NewOperation("add", "/metadata/annotations", map[string]string{probeLabel: probeAnswer}))
 	}
-	pod, specPath, err := decode(review.Kind.Kind, review.Object.Raw)
+	pod, specPath, err := decode(review.Object.Raw)
 	var old *corev1.Pod
 	if err == nil && review.Operation == admissionv1.Update {
-		old, _, err = decode(review.Kind.Kind, review.OldObject.Raw)
+		old, _, err = decode(review.OldObject.Raw)
 	}
 	if err != nil {
 		return ctrladmission.Errored(http.StatusBadRequest, err)
@@ -45,25 +44,55 @@ func (r reviewer) Handle(_ context.Context, review ctrladmission.Request) ctrlad
 	return ctrladmission.Patched("", changes...)
 }
 
+// template is as much of a pod as bears on cards. The rest is most of a pod, and every creation waits for this.
+type template struct {
+	Metadata struct {
+		Annotations map[string]string `json:"annotations"`
+	} `json:"metadata"`
+	Spec struct {
+		SchedulerName  string      `json:"schedulerName"`
+		NodeName       string      `json:"nodeName"`
+		InitContainers []container `json:"initContainers"`
+		Containers     []container `json:"containers"`
+
+		// A workload has one of these instead.
+		Template    *template `json:"template"`
+		JobTemplate *template `json:"jobTemplate"`
+	} `json:"spec"`
+}
+
+type container struct {
+	Name      string                      `json:"name"`
+	Resources corev1.ResourceRequirements `json:"resources"`
+}
+
 // decode returns a pod, or a workload's template as a pod, and the JSON pointer to its spec.
-func decode(kind string, raw []byte) (_ *corev1.Pod, specPath string, _ error) {
+func decode(raw []byte) (_ *corev1.Pod, specPath string, _ error) {
 	if len(raw) == 0 {
 		return nil, "", errors.New("the review has no object")
 	}
-	if kind == "Pod" {
-		pod := &corev1.Pod{}
-		return pod, "/spec", json.Unmarshal(raw, pod)
+	t, specPath := &template{}, "/spec"
+	if err := json.Unmarshal(raw, t); err != nil {
+		return nil, "", err
 	}
-	var workload struct {
-		Spec struct {
-			Template    corev1.PodTemplateSpec   `json:"template"`
-			JobTemplate *batchv1.JobTemplateSpec `json:"jobTemplate"`
-		} `json:"spec"`
+	if t.Spec.JobTemplate != nil {
+		t, specPath = t.Spec.JobTemplate, specPath+"/jobTemplate/spec"
 	}
-	err := json.Unmarshal(raw, &workload)
-	template, specPath := workload.Spec.Template, "/spec/template/spec"
-	if job := workload.Spec.JobTemplate; job != nil {
-		template, specPath = job.Spec.Template, "/spec/jobTemplate"+specPath
+	if t.Spec.Template != nil {
+		t, specPath = t.Spec.Template, specPath+"/template/spec"
 	}
-	return &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}, specPath, err
+	pod := &corev1.Pod{Spec: corev1.PodSpec{
+		SchedulerName: t.Spec.SchedulerName, NodeName: t.Spec.NodeName,
+		InitContainers: expand(t.Spec.InitContainers), Containers: expand(t.Spec.Containers),
+	}}
+	pod.Annotations = t.Metadata.Annotations
+	return pod, specPath, nil
+}
+
+func expand(containers []container) []corev1.Container {
+	expanded := make([]corev1.Container, len(containers))
+	for i, c := range containers {
+		expanded[i] = corev1.Container{Name: c.Name, Resources: c.Resources}
+	}
+	return expanded
 }
