@@ -48,6 +48,6 @@ func ManagedNamespaces() *metav1.LabelSelector {
 func Rule(operations []admissionv1.OperationType, group string, resources ...string) admissionv1.RuleWithOperations {
 	return admissionv1.RuleWithOperations{
 		Operations: operations,
-		Rule:       admissionv1.Rule{APIGroups: []string{group}, APIVersions: []string{"*"}, Resources: resources},
+		Rule:       admissionv1.Rule{APIGroups: []string{group}, APIVersions: []string{"*"}, Resources: resources, Scope: new(admissionv1.AllScopes)},
 	}
 }

@@ -94,8 +94,13 @@ func inventoriesPolicy(namespace string) admissionv1.ValidatingAdmissionPolicySp
 	}
 }
 
+// matching spells out the defaults. The value is owned as a whole, so without
+// them each apply would count as a change.
 func matching(rule admissionv1.RuleWithOperations) *admissionv1.MatchResources {
-	return &admissionv1.MatchResources{ResourceRules: []admissionv1.NamedRuleWithOperations{{RuleWithOperations: rule}}}
+	return &admissionv1.MatchResources{
+		ResourceRules:     []admissionv1.NamedRuleWithOperations{{RuleWithOperations: rule}},
+		NamespaceSelector: &metav1.LabelSelector{}, ObjectSelector: &metav1.LabelSelector{}, MatchPolicy: new(admissionv1.Equivalent),
+	}
 }
 
 func enforce(name string, spec admissionv1.ValidatingAdmissionPolicySpec) []client.Object {

@@ -179,3 +179,19 @@ func TestAnAgentWritesOnlyItsOwnInventory(t *testing.T) {
 		}
 	}
 }
+
+// A conflict means that applying them again would change what the server has stored.
+func TestTheManifestsCanBeAppliedOverThemselves(t *testing.T) {
+	t.Parallel()
+	c, err := shared.Client()
+	must(t, err)
+	objects, err := manifests.Objects(manifests.DefaultNamespace)
+	must(t, err)
+	for _, obj := range objects {
+		manifest, err := kube.Manifest(obj, c.Scheme())
+		must(t, err)
+		if err := c.Apply(t.Context(), client.ApplyConfigurationFromUnstructured(manifest), client.FieldOwner("kubectl"), client.DryRunAll); err != nil {
+			t.Errorf("%s %s: %v", manifest.GetKind(), manifest.GetName(), err)
+		}
+	}
+}
