@@ -24,8 +24,8 @@ const AnnotationHAMiNode = "hami.io/node-nvidia-register"
 
 // What NVIDIA's device plugin may advertise in place of whole cards.
 const (
-	nvidiaTimeSlice corev1.ResourceName = "nvidia.com/gpu.shared"
-	nvidiaMIGPrefix                     = "nvidia.com/mig-"
+	nvidiaTimeSlice = "nvidia.com/gpu.shared"
+	nvidiaMIGPrefix = "nvidia.com/mig-"
 )
 
 // The labels that gpu-quota-admission was shipped with.

@@ -31,7 +31,7 @@ func (e *extender) preemption(ctx context.Context, args *extenderv1.ExtenderPree
 	demand, invalid := demandOf(pod)
 	if invalid != nil {
 		clear(victims)
-		return result, nil //nolint:nilerr // The filter has said what is wrong.
+		return result, nil // the filter has said what is wrong
 	}
 	nodes, err := e.nodesNamed(ctx, slices.Collect(maps.Keys(victims)))
 	if err != nil {
