@@ -32,7 +32,7 @@ func newUp() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "up",
 		Short: "Run a sandbox: a real Kubernetes control plane with simulated nodes",
-		Long: `Runs etcd, kube-apiserver, kube-controller-manager and Stowage's scheduler on
+		Long: `Runs etcd, kube-apiserver, kube-controller-manager and Stowage's components on
 loopback. Only the nodes are simulated: pods are scheduled, admitted and reported
 as running, but no container starts. Your own kubeconfig is not touched.`,
 		Example: "  stowage up --demo\n  stowage up --nodes nodes.yaml --dir lab --detach",
