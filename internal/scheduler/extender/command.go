@@ -85,7 +85,7 @@ func (o *options) run(ctx context.Context) error {
 	if o.configFile != "" {
 		klog.Warning("Quotas come from GPUQuota objects, and the quota ConfigMap is not read; convert it with `stowage import`")
 	}
-	for theirs, known := range o.labels.renames() {
+	for theirs, known := range o.labels {
 		klog.Warningf("Only the extender knows the node label %s; copy it to %s, or Stowage's scheduler and the quotas' status will count these nodes wrongly", theirs, known)
 	}
 	config, err := kube.Config(o.master, o.kubeconfig)
