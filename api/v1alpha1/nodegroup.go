@@ -6,7 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// NodeGroup is a set of like nodes that can grow. Whatever scales it says in
+// NodeGroup is a set of like nodes that can grow. The autoscaler says in
 // the status what a new node would be like and how many more there can be; a
 // Rollout then waits for a node rather than take down an old pod.
 //
@@ -14,10 +14,10 @@ import (
 // +kubebuilder:resource:scope=Cluster,categories=stowage
 // +kubebuilder:subresource:status
 // +kubebuilder:printcolumn:name="Size",type=integer,JSONPath=`.status.size`
-// +kubebuilder:printcolumn:name="Min",type=integer,JSONPath=`.spec.minSize`
-// +kubebuilder:printcolumn:name="Max",type=integer,JSONPath=`.spec.maxSize`
+// +kubebuilder:printcolumn:name="Min",type=integer,JSONPath=`.status.minSize`
+// +kubebuilder:printcolumn:name="Max",type=integer,JSONPath=`.status.maxSize`
 // +kubebuilder:printcolumn:name="Headroom",type=integer,JSONPath=`.status.headroom`
-// +kubebuilder:printcolumn:name="Price",type=string,JSONPath=`.spec.hourlyPrice`
+// +kubebuilder:printcolumn:name="Price",type=string,JSONPath=`.status.hourlyPrice`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type NodeGroup struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -75,62 +75,6 @@ type TemplateGPUs struct {
 	// Memory is that of each card.
 	// +optional
 	Memory *resource.Quantity `json:"memory,omitempty"`
-}
-
-// NodeGroupStatus is the group as it stands, and how it can grow.
-type NodeGroupStatus struct {
-	// ObservedGeneration is the generation that this status was written for.
-	// +optional
-	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
-
-	// Size counts the group's nodes, those on their way included.
-	// +optional
-	// +kubebuilder:validation:Minimum=0
-	Size int32 `json:"size"`
-
-	// Coming counts the nodes that were asked for and cannot take pods yet.
-	// +optional
-	// +kubebuilder:validation:Minimum=0
-	Coming int32 `json:"coming"`
-
-	// Headroom is how many more nodes waiting pods would be given now.
-	// +optional
-	// +kubebuilder:validation:Minimum=0
-	Headroom int32 `json:"headroom"`
-
-	// Template is what the scheduler would see of a new node.
-	// +optional
-	Template *ResolvedNode `json:"template,omitempty"`
-
-	// +optional
-	// +listType=map
-	// +listMapKey=type
-	Conditions []metav1.Condition `json:"conditions,omitempty"`
-}
-
-// ResolvedNode is a node that does not exist yet, with its inventory.
-type ResolvedNode struct {
-	// +optional
-	Labels map[string]string `json:"labels,omitempty"`
-	// +optional
-	// +listType=atomic
-	Taints []corev1.Taint `json:"taints,omitempty"`
-
-	// Allocatable is what is left for pods once the DaemonSets have theirs.
-	Allocatable corev1.ResourceList `json:"allocatable"`
-
-	// +optional
-	// +listType=atomic
-	// +kubebuilder:validation:MaxItems=128
-	GPUs []GPU `json:"gpus,omitempty"`
-	// +optional
-	// +listType=atomic
-	// +kubebuilder:validation:MaxItems=1024
-	CPUTopology []NUMACores `json:"cpuTopology,omitempty"`
-	// +optional
-	// +listType=atomic
-	// +kubebuilder:validation:MaxItems=16
-	CPUPools []ResolvedPool `json:"cpuPools,omitempty"`
 }
 
 // NodeGroupList is a list of NodeGroup.

@@ -35,11 +35,17 @@ const (
 	LabelGaiaPool  = "gaia.tencent.com/gpu-pool"
 )
 
+// The labels in which clouds name a node's cards.
+const (
+	LabelGKEAccelerator = "cloud.google.com/gke-accelerator"
+	LabelMagnumGPU      = "magnum.openstack.org/gpu"
+)
+
 // In each list the first label that a node has counts.
 var (
 	// Imported quotas refer to these, which may be written by hand, so they come before what is discovered.
 	givenModelLabels      = []string{LabelGaiaModel, "tkestack.io/gpu-model"}
-	discoveredModelLabels = []string{v1alpha1.LabelGPUModel, LabelNvidiaProduct}
+	discoveredModelLabels = []string{v1alpha1.LabelGPUModel, LabelNvidiaProduct, LabelMagnumGPU, LabelGKEAccelerator}
 	poolLabels            = []string{v1alpha1.LabelGPUPool, LabelGaiaPool, "tkestack.io/gpu-pool"}
 )
 
@@ -133,6 +139,20 @@ func Leftovers(node *corev1.Node) (names []corev1.ResourceName) {
 		}
 	}
 	return names
+}
+
+// Cards returns how many cards a node has and their model, whoever hands them out. The inventory may be nil.
+func Cards(node *corev1.Node, inventory *v1alpha1.NodeInventory) (count int, model string) {
+	if inventory != nil && len(inventory.Status.GPUs) > 0 {
+		return len(inventory.Status.GPUs), inventory.Status.GPUs[0].Model
+	}
+	labelled, _ := strconv.Atoi(node.Labels[LabelNvidiaCount])
+	// Time-slicing and HAMi advertise more cards than there are, so the label comes first.
+	count = cmp.Or(max(0, labelled), len(VCudaCards(node, "")), int(limits(node.Status.Capacity).get(NvidiaGPU).Value()))
+	if count == 0 {
+		return 0, ""
+	}
+	return count, pluginModel(node, inventory)
 }
 
 func pluginModel(node *corev1.Node, inventory *v1alpha1.NodeInventory) string {

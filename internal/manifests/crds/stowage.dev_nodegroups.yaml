@@ -20,16 +20,16 @@ spec:
     - jsonPath: .status.size
       name: Size
       type: integer
-    - jsonPath: .spec.minSize
+    - jsonPath: .status.minSize
       name: Min
       type: integer
-    - jsonPath: .spec.maxSize
+    - jsonPath: .status.maxSize
       name: Max
       type: integer
     - jsonPath: .status.headroom
       name: Headroom
       type: integer
-    - jsonPath: .spec.hourlyPrice
+    - jsonPath: .status.hourlyPrice
       name: Price
       type: string
     - jsonPath: .metadata.creationTimestamp
@@ -39,7 +39,7 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          NodeGroup is a set of like nodes that can grow. Whatever scales it says in
+          NodeGroup is a set of like nodes that can grow. The autoscaler says in
           the status what a new node would be like and how many more there can be; a
           Rollout then waits for a node rather than take down an old pod.
         properties:
@@ -144,9 +144,47 @@ spec:
             - message: minSize is above maxSize
               rule: '!has(self.minSize) || !has(self.maxSize) || self.minSize <= self.maxSize'
           status:
-            description: NodeGroupStatus is the group as it stands, and how it can
-              grow.
+            description: |-
+              NodeGroupStatus is the group as it stands, and how it can grow. It is also
+              all that the autoscaler remembers: each step is written here before it is taken.
             properties:
+              backoff:
+                description: Backoff is set for a while after the group has failed
+                  to grow.
+                properties:
+                  failures:
+                    description: Failures counts those since the group last went long
+                      without one.
+                    format: int32
+                    type: integer
+                  message:
+                    type: string
+                  since:
+                    format: date-time
+                    type: string
+                  until:
+                    format: date-time
+                    type: string
+                required:
+                - failures
+                - message
+                - since
+                - until
+                type: object
+              cloud:
+                description: Cloud is the group in the cloud. The autoscaler leaves
+                  a NodeGroup alone that it has not found there.
+                properties:
+                  id:
+                    type: string
+                  machineType:
+                    type: string
+                  name:
+                    type: string
+                required:
+                - id
+                - name
+                type: object
               coming:
                 description: Coming counts the nodes that were asked for and cannot
                   take pods yet.
@@ -154,6 +192,7 @@ spec:
                 minimum: 0
                 type: integer
               conditions:
+                description: Conditions holds Ready, TemplateKnown, CanGrow and CanShrink.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -212,17 +251,301 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              decisions:
+                description: Decisions lists the latest, oldest first.
+                items:
+                  description: ScalingDecision is something that the autoscaler did
+                    to a group, or that came of it.
+                  properties:
+                    action:
+                      description: ScalingAction is the kind of a decision, and the
+                        reason of its event.
+                      type: string
+                    message:
+                      type: string
+                    time:
+                      format: date-time
+                      type: string
+                  required:
+                  - action
+                  - message
+                  - time
+                  type: object
+                maxItems: 20
+                type: array
+                x-kubernetes-list-type: atomic
               headroom:
                 description: Headroom is how many more nodes waiting pods would be
                   given now.
                 format: int32
                 minimum: 0
                 type: integer
+              hourlyPrice:
+                description: HourlyPrice is the spec's, or else the cloud's.
+                type: string
+              maxSize:
+                format: int32
+                type: integer
+              minSize:
+                description: 'MinSize and MaxSize are the limits in force: the spec''s
+                  or the flags'', within the cloud''s.'
+                format: int32
+                type: integer
               observedGeneration:
                 description: ObservedGeneration is the generation that this status
                   was written for.
                 format: int64
                 type: integer
+              orders:
+                description: Orders accounts for the servers that have no node, oldest
+                  first.
+                items:
+                  description: NodeOrder is servers that were asked for together.
+                  properties:
+                    failed:
+                      description: Failed servers are no longer waited for.
+                      type: boolean
+                    servers:
+                      format: int32
+                      minimum: 1
+                      type: integer
+                    since:
+                      format: date-time
+                      type: string
+                  required:
+                  - servers
+                  - since
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              removals:
+                description: Removals lists the nodes that are on their way out.
+                items:
+                  description: NodeRemoval is a node on its way out.
+                  properties:
+                    instance:
+                      description: Instance is the id of the node's server.
+                      type: string
+                    node:
+                      type: string
+                    phase:
+                      description: RemovalPhase is how far a removal has come.
+                      enum:
+                      - Draining
+                      - Requested
+                      - Confirmed
+                      type: string
+                    since:
+                      description: Since is when the phase began.
+                      format: date-time
+                      type: string
+                  required:
+                  - instance
+                  - node
+                  - phase
+                  - since
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - node
+                x-kubernetes-list-type: map
+              resize:
+                description: Resize is the request that the cloud has not confirmed
+                  yet.
+                properties:
+                  from:
+                    format: int32
+                    type: integer
+                  remove:
+                    description: Remove names the servers that are to go.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  since:
+                    format: date-time
+                    type: string
+                  to:
+                    format: int32
+                    type: integer
+                required:
+                - from
+                - since
+                - to
+                type: object
+              seen:
+                description: Seen is the newest node that the group has had, without
+                  what the spec gave it.
+                properties:
+                  allocatable:
+                    additionalProperties:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      x-kubernetes-int-or-string: true
+                    description: Allocatable is what pods can have. In a template,
+                      the DaemonSets have had theirs.
+                    type: object
+                  capacity:
+                    additionalProperties:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      x-kubernetes-int-or-string: true
+                    description: Capacity is the whole machine, which the cluster's
+                      limits count. If absent, they count Allocatable.
+                    type: object
+                  cpuPools:
+                    items:
+                      description: ResolvedPool is a profile's pool on one node.
+                      properties:
+                        aliases:
+                          items:
+                            type: string
+                          maxItems: 8
+                          type: array
+                          x-kubernetes-list-type: set
+                        cpus:
+                          description: |-
+                            CPUs lists where the pool's containers may run; the idle siblings of an
+                            exclusive pool are left out. A CPU that a grant holds is its pod's alone,
+                            whichever pool lists it now.
+                          pattern: ^[0-9]{1,4}(-[0-9]{1,4})?(,[0-9]{1,4}(-[0-9]{1,4})?)*$
+                          type: string
+                        name:
+                          maxLength: 63
+                          type: string
+                        type:
+                          description: CPUPoolType says how a pool's CPUs are handed
+                            out.
+                          enum:
+                          - Default
+                          - Shared
+                          - Exclusive
+                          type: string
+                      required:
+                      - cpus
+                      - name
+                      - type
+                      type: object
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  cpuTopology:
+                    items:
+                      description: NUMACores is the physical cores of one NUMA node.
+                      properties:
+                        cores:
+                          description: Cores has a Linux CPU list of the threads of
+                            each core, such as "0,32".
+                          items:
+                            maxLength: 64
+                            pattern: ^[0-9]{1,4}(-[0-9]{1,4})?(,[0-9]{1,4}(-[0-9]{1,4})?)*$
+                            type: string
+                          maxItems: 8192
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        numaNode:
+                          format: int32
+                          minimum: 0
+                          type: integer
+                      required:
+                      - cores
+                      - numaNode
+                      type: object
+                    maxItems: 1024
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  gpus:
+                    items:
+                      description: GPU is one card.
+                      properties:
+                        healthy:
+                          description: Healthy is false for a card that must take
+                            no new pods.
+                          type: boolean
+                        index:
+                          description: Index is the card's number on the node.
+                          format: int32
+                          minimum: 0
+                          type: integer
+                        memoryMiB:
+                          description: MemoryMiB is the card's memory.
+                          format: int64
+                          maximum: 67108864
+                          minimum: 1
+                          type: integer
+                        mig:
+                          description: MIG is true for a card in MIG mode, which Stowage
+                            leaves alone.
+                          type: boolean
+                        model:
+                          description: Model is the product name without NVIDIA or
+                            Tesla, with dashes for spaces.
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        numaNode:
+                          description: NUMANode is the NUMA node that the card is
+                            attached to, if that is known.
+                          format: int32
+                          minimum: 0
+                          type: integer
+                        uuid:
+                          description: UUID identifies the card in grants.
+                          maxLength: 128
+                          minLength: 1
+                          type: string
+                      required:
+                      - healthy
+                      - index
+                      - memoryMiB
+                      - model
+                      - uuid
+                      type: object
+                    maxItems: 128
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  labels:
+                    additionalProperties:
+                      type: string
+                    type: object
+                  taints:
+                    items:
+                      description: |-
+                        The node this Taint is attached to has the "effect" on
+                        any pod that does not tolerate the Taint.
+                      properties:
+                        effect:
+                          description: |-
+                            Required. The effect of the taint on pods
+                            that do not tolerate the taint.
+                            Valid effects are NoSchedule, PreferNoSchedule and NoExecute.
+                          type: string
+                        key:
+                          description: Required. The taint key to be applied to a
+                            node.
+                          type: string
+                        timeAdded:
+                          description: TimeAdded represents the time at which the
+                            taint was added.
+                          format: date-time
+                          type: string
+                        value:
+                          description: The taint value corresponding to the taint
+                            key.
+                          type: string
+                      required:
+                      - effect
+                      - key
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                required:
+                - allocatable
+                type: object
               size:
                 description: Size counts the group's nodes, those on their way included.
                 format: int32
@@ -238,8 +561,18 @@ spec:
                       - type: string
                       pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                       x-kubernetes-int-or-string: true
-                    description: Allocatable is what is left for pods once the DaemonSets
-                      have theirs.
+                    description: Allocatable is what pods can have. In a template,
+                      the DaemonSets have had theirs.
+                    type: object
+                  capacity:
+                    additionalProperties:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      x-kubernetes-int-or-string: true
+                    description: Capacity is the whole machine, which the cluster's
+                      limits count. If absent, they count Allocatable.
                     type: object
                   cpuPools:
                     items:
