@@ -6,16 +6,11 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"stowage.dev/stowage/api/v1alpha1"
 	"stowage.dev/stowage/internal/rollout/step"
+	"stowage.dev/stowage/internal/whatif"
 )
-
-// usualMaxPods is the kubelet's default.
-const usualMaxPods = "110"
 
 // Grow implements [step.Room].
 func (r *Room) Grow(revision string) (step.Seat, bool) {
@@ -49,7 +44,7 @@ func (w *world) grow(group *v1alpha1.NodeGroup, pod *corev1.Pod) *corev1.Pod {
 	}
 	// No real node has such a name.
 	name := fmt.Sprintf("%s/new-%d", group.Name, added)
-	w.AddNode(nextNode(group, name))
+	w.AddNode(whatif.NewNode(group.Status.Template, group.Name, name))
 	placed, _ := w.place(pod)
 	if placed == nil {
 		_, err := w.RemoveNode(name)
@@ -58,20 +53,4 @@ func (w *world) grow(group *v1alpha1.NodeGroup, pod *corev1.Pod) *corev1.Pod {
 	}
 	w.groupOf[name] = group.Name
 	return placed
-}
-
-func nextNode(group *v1alpha1.NodeGroup, name string) (*corev1.Node, *v1alpha1.NodeInventory) {
-	template := group.Status.Template
-	node := &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels.Merge(template.Labels, labels.Set{corev1.LabelHostname: name, v1alpha1.LabelNodeGroup: group.Name})},
-		Spec:       corev1.NodeSpec{Taints: template.Taints},
-		Status:     corev1.NodeStatus{Allocatable: template.Allocatable.DeepCopy()},
-	}
-	if _, stated := template.Allocatable[corev1.ResourcePods]; !stated {
-		node.Status.Allocatable = with(node.Status.Allocatable, corev1.ResourcePods, resource.MustParse(usualMaxPods))
-	}
-	return node, &v1alpha1.NodeInventory{
-		ObjectMeta: metav1.ObjectMeta{Name: name},
-		Status:     v1alpha1.NodeInventoryStatus{GPUs: template.GPUs, CPUTopology: template.CPUTopology, CPUPools: template.CPUPools},
-	}
 }
