@@ -7,6 +7,7 @@ import (
 	"maps"
 	"strconv"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -20,6 +21,54 @@ import (
 // podsPerNode is above the kubelet's default of 110, which small shares of
 // eight cards would soon reach.
 const podsPerNode = 250
+
+// Group is a set of like machines that can grow and shrink.
+type Group struct {
+	Name            string
+	Count, Min, Max int
+	// HourlyPrice is a plain decimal number, as a NodeGroup takes it, or empty.
+	HourlyPrice string
+	BootTime    time.Duration
+	// Template is the group's machine number 0, which never exists.
+	Template Machine
+	// Labels are those that the file gives. The template has them, and those of any node.
+	Labels map[string]string
+}
+
+// Machine returns one of the group's machines. The first Count, from 1, are in the fleet.
+func (g Group) Machine(number int) Machine { return g.Template.Named(NodeName(g.Name, number)) }
+
+// NodeName is the name of one of a group's machines.
+func NodeName(group string, number int) string { return group + "-" + strconv.Itoa(number) }
+
+// priceDigits is how many a NodeGroup takes on either side of the point.
+const priceDigits = 9
+
+// checkGroups refuses what matters only where groups grow.
+func checkGroups(groups []Group) error {
+	seen := map[string]Position{}
+	for _, group := range groups {
+		at := group.Template.From
+		if first, repeated := seen[group.Name]; repeated {
+			return at.errorf("group %s is also at %s; each group needs its own name", group.Name, first)
+		}
+		if whole, _, _ := strings.Cut(group.HourlyPrice, "."); len(whole) > priceDigits || strings.Contains(whole, "Inf") {
+			return at.errorf("the hourlyPrice of group %s has more than %d digits; give prices in a larger unit", group.Name, priceDigits)
+		}
+		seen[group.Name] = at
+	}
+	return nil
+}
+
+// plainDecimal keeps a price as it is written, unless it has an exponent or too many decimals.
+func plainDecimal(price json.Number) string {
+	text := price.String()
+	if _, decimals, _ := strings.Cut(text, "."); len(decimals) <= priceDigits && !strings.ContainsAny(text, "eE") {
+		return text
+	}
+	value, _ := price.Float64() // out of range it is infinite, which checkGroups refuses
+	return strings.TrimSuffix(strings.TrimRight(strconv.FormatFloat(value, 'f', priceDigits, 64), "0"), ".")
+}
 
 type nodeGroupFile struct {
 	NodeGroups []nodeGroup `json:"nodeGroups"`
@@ -42,7 +91,6 @@ type nodeGroup struct {
 		Memory resource.Quantity `json:"memory"`
 	} `json:"gpus"`
 
-	// These describe how the group may grow. They are checked, and nothing acts on them.
 	Min         *int            `json:"min"`
 	Max         *int            `json:"max"`
 	HourlyPrice json.Number     `json:"hourlyPrice"`
@@ -55,7 +103,6 @@ func (r *nodeReader) addGroups(d document) error {
 		return err
 	}
 	for i, group := range groups.NodeGroups {
-		r.hasGroups = true
 		at := func(field string) Position {
 			return d.at(append([]string{"nodeGroups", strconv.Itoa(i)}, strings.Split(field, ".")...)...)
 		}
@@ -68,12 +115,21 @@ func (r *nodeReader) addGroups(d document) error {
 		}
 		cards := cardSet{group.GPUs.Count, request.Model(group.GPUs.Model), group.GPUs.Memory.Value() >> 20}
 		topology := cpuShape{*group.CPU.Sockets, *group.CPU.CoresPerSocket, *group.CPU.ThreadsPerCore}.topology()
+		hardware := func(node *corev1.Node) v1alpha1.NodeInventoryStatus {
+			return v1alpha1.NodeInventoryStatus{GPUs: cards.gpus(node.Name, *group.CPU.Sockets), CPUTopology: topology}
+		}
 		for n := range *group.Count {
 			node := group.node(n + 1)
-			if err := r.add(at("name"), node, v1alpha1.NodeInventoryStatus{GPUs: cards.gpus(node.Name, *group.CPU.Sockets), CPUTopology: topology}); err != nil {
+			if err := r.add(at("name"), node, hardware(node)); err != nil {
 				return err
 			}
 		}
+		template := group.node(0)
+		r.groups = append(r.groups, Group{
+			Name: group.Name, Count: *group.Count, Min: *group.Min, Max: *group.Max,
+			HourlyPrice: plainDecimal(group.HourlyPrice), BootTime: group.BootTime.Duration,
+			Template: newMachine(at("name"), template, hardware(template)), Labels: group.Labels,
+		})
 	}
 	return nil
 }
@@ -137,7 +193,7 @@ func plausibleMemory(amount resource.Quantity, mostMiB int64) bool {
 func (g *nodeGroup) node(number int) *corev1.Node {
 	threads := *g.CPU.Sockets * *g.CPU.CoresPerSocket * *g.CPU.ThreadsPerCore
 	size := placement.Resources{MilliCPU: int64(threads) * 1000, MemoryBytes: g.Memory.Value()}
-	node := newNode(g.Name+"-"+strconv.Itoa(number), size, podsPerNode)
+	node := newNode(NodeName(g.Name, number), size, podsPerNode)
 	maps.Copy(node.Labels, g.Labels)
 	node.Labels[v1alpha1.LabelNodeGroup] = g.Name
 	node.Spec.Taints = g.Taints

@@ -26,12 +26,54 @@ type Machine struct {
 	From    Position
 }
 
+// Fleet is the machines that there are, and the groups that could have more.
+type Fleet struct {
+	// Machines includes those of the groups.
+	Machines []Machine
+	// Groups is in the file's order. Only a list of node groups has any.
+	Groups []Group
+}
+
 // ReadNodes reads an openb CSV, a list of node groups, or Nodes and their
 // NodeInventories as kubectl prints them. CPUProfiles may come with either of the last two.
 func ReadNodes(path string, stdin io.Reader) ([]Machine, Notes, error) {
-	files, err := readFiles(path, stdin)
+	r, err := readMachines(path, stdin)
 	if err != nil {
 		return nil, nil, err
+	}
+	if err := r.profiles.applyTo(r.machines, r.notes); err != nil {
+		return nil, nil, err
+	}
+	return r.machines, r.notes, nil
+}
+
+// ReadFleet reads what [ReadNodes] does, and also how its groups can grow.
+func ReadFleet(path string, stdin io.Reader) (*Fleet, Notes, error) {
+	r, err := readMachines(path, stdin)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := checkGroups(r.groups); err != nil {
+		return nil, nil, err
+	}
+	// The templates go through the profiles too, so that one for an empty group is in use.
+	all, count := r.machines, len(r.machines)
+	for _, group := range r.groups {
+		all = append(all, group.Template)
+	}
+	if err := r.profiles.applyTo(all, r.notes); err != nil {
+		return nil, nil, err
+	}
+	for i := range r.groups {
+		r.groups[i].Template = all[count+i]
+	}
+	return &Fleet{Machines: slices.Clip(all[:count]), Groups: r.groups}, r.notes, nil
+}
+
+func readMachines(path string, stdin io.Reader) (*nodeReader, error) {
+	files, err := readFiles(path, stdin)
+	if err != nil {
+		return nil, err
 	}
 	r := &nodeReader{notes: Notes{}, seen: map[string]Position{}, inventories: map[string]*v1alpha1.NodeInventory{}}
 	for _, f := range files {
@@ -41,29 +83,26 @@ func ReadNodes(path string, stdin io.Reader) ([]Machine, Notes, error) {
 			err = eachDocument(f, r.addDocument)
 		}
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 	}
 	// An inventory may follow its node.
 	for _, exported := range r.exported {
 		if err := r.addExported(exported); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 	}
-	if len(r.machines) == 0 && !r.hasGroups {
-		return nil, nil, files[0].at(1).errorf("found no nodes")
+	if len(r.machines) == 0 && len(r.groups) == 0 {
+		return nil, files[0].at(1).errorf("found no nodes")
 	}
-	if err := r.profiles.applyTo(r.machines, r.notes); err != nil {
-		return nil, nil, err
-	}
-	return r.machines, r.notes, nil
+	return r, nil
 }
 
 type nodeReader struct {
 	machines    []Machine
 	notes       Notes
 	seen        map[string]Position
-	hasGroups   bool
+	groups      []Group
 	exported    []exportedNode
 	inventories map[string]*v1alpha1.NodeInventory
 	profiles    profiles
@@ -96,6 +135,11 @@ func (r *nodeReader) add(at Position, node *corev1.Node, hardware v1alpha1.NodeI
 		return at.errorf("more than %d nodes", maxNodes)
 	}
 	r.seen[node.Name] = at
+	r.machines = append(r.machines, newMachine(at, node, hardware))
+	return nil
+}
+
+func newMachine(at Position, node *corev1.Node, hardware v1alpha1.NodeInventoryStatus) Machine {
 	if _, ok := node.Labels[corev1.LabelHostname]; !ok {
 		metav1.SetMetaDataLabel(&node.ObjectMeta, corev1.LabelHostname, node.Name)
 	}
@@ -111,8 +155,20 @@ func (r *nodeReader) add(at Position, node *corev1.Node, hardware v1alpha1.NodeI
 		node.Labels[v1alpha1.LabelGPUModel] = gpus[0].Model
 	}
 	inventory := &v1alpha1.NodeInventory{ObjectMeta: metav1.ObjectMeta{Name: node.Name}, Status: hardware}
-	r.machines = append(r.machines, Machine{Node: node, Inventory: inventory, From: at})
-	return nil
+	return Machine{Node: node, Inventory: inventory, From: at}
+}
+
+// Named returns a like machine with another name, and cards of its own.
+func (m Machine) Named(name string) Machine {
+	m.Node, m.Inventory = m.Node.DeepCopy(), m.Inventory.DeepCopy()
+	if m.Node.Labels[corev1.LabelHostname] == m.Node.Name {
+		m.Node.Labels[corev1.LabelHostname] = name
+	}
+	m.Node.Name, m.Inventory.Name = name, name
+	for i := range m.Inventory.Status.GPUs {
+		m.Inventory.Status.GPUs[i].UUID = cardUUID(name, i)
+	}
+	return m
 }
 
 // CheckNames returns an error if an API server would refuse the node's name or labels.
@@ -152,19 +208,22 @@ type cardSet struct {
 	memoryMiB int64
 }
 
-// gpus splits the cards evenly over the NUMA nodes. Their UUIDs follow from the
-// node's name, so that they are the same every time.
+// gpus splits the cards evenly over the NUMA nodes.
 func (c cardSet) gpus(node string, numaNodes int) []v1alpha1.GPU {
 	var gpus []v1alpha1.GPU
 	for i := range c.count {
-		id := sha256.Sum256([]byte(node + "#" + strconv.Itoa(i)))
 		gpus = append(gpus, v1alpha1.GPU{
-			UUID:  fmt.Sprintf("GPU-%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:16]),
-			Index: int32(i), Model: c.model, MemoryMiB: c.memoryMiB,
+			UUID: cardUUID(node, i), Index: int32(i), Model: c.model, MemoryMiB: c.memoryMiB,
 			NUMANode: new(int32(i * numaNodes / c.count)), Healthy: true,
 		})
 	}
 	return gpus
+}
+
+// cardUUID follows from the node's name, so that it is the same every time.
+func cardUUID(node string, index int) string {
+	id := sha256.Sum256([]byte(node + "#" + strconv.Itoa(index)))
+	return fmt.Sprintf("GPU-%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:16])
 }
 
 // checkAmounts refuses what is negative, or so large that sums could overflow.
