@@ -17,7 +17,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"stowage.dev/stowage/api/v1alpha1"
-	"stowage.dev/stowage/internal/request"
 	"stowage.dev/stowage/internal/rollout/revision"
 	"stowage.dev/stowage/internal/rollout/step"
 )
@@ -79,19 +78,13 @@ func setSizes(spec, wanted *corev1.PodSpec) {
 				continue
 			}
 			for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
-				if resizesLive(c, name) {
+				if revision.CheckLiveResize(c, name) == nil {
 					copyAmount(&c.Resources.Requests, model.Resources.Requests, name)
 					copyAmount(&c.Resources.Limits, model.Resources.Limits, name)
 				}
 			}
 		}
 	}
-}
-
-func resizesLive(c *corev1.Container, name corev1.ResourceName) bool {
-	inPool := request.MayAskForPools(&corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{*c}}})
-	return (!inPool || name != corev1.ResourceCPU) &&
-		!slices.Contains(c.ResizePolicy, corev1.ContainerResizePolicy{ResourceName: name, RestartPolicy: corev1.RestartContainer})
 }
 
 func copyAmount(to *corev1.ResourceList, from corev1.ResourceList, name corev1.ResourceName) {

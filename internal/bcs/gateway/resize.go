@@ -2,9 +2,7 @@ package gateway
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -13,7 +11,6 @@ import (
 
 	"stowage.dev/stowage/api/v1alpha1"
 	"stowage.dev/stowage/internal/bcs"
-	"stowage.dev/stowage/internal/request"
 	"stowage.dev/stowage/internal/rollout/revision"
 	"stowage.dev/stowage/internal/rollout/verb"
 )
@@ -94,19 +91,18 @@ var sizeNames = []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory}
 
 // checkInPlace refuses sizes that only a new pod could have.
 func checkInPlace(c *corev1.Container, next *corev1.ResourceRequirements) error {
-	inPool := request.MayAskForPools(&corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{*c}}})
 	for _, name := range sizeNames {
 		was, will := sizeOf(&c.Resources, name), sizeOf(next, name)
 		switch {
 		case equality.Semantic.DeepEqual(was, will):
+			continue
 		case was.Limit != nil && will.Limit == nil:
 			return fmt.Errorf("a running container cannot shed its %s limit", name)
 		case will.Request == nil:
 			return fmt.Errorf("a running container cannot shed its %s request", name)
-		case inPool && name == corev1.ResourceCPU:
-			return errors.New("the cpu of a container with a cpuset, or in another CPU pool, cannot change as it runs")
-		case slices.Contains(c.ResizePolicy, corev1.ContainerResizePolicy{ResourceName: name, RestartPolicy: corev1.RestartContainer}):
-			return fmt.Errorf("the Rollout's resizePolicy restarts the container for a change of %s", name)
+		}
+		if err := revision.CheckLiveResize(c, name); err != nil {
+			return err
 		}
 	}
 	return nil
