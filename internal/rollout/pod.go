@@ -108,6 +108,7 @@ func (p *pass) see(pod *corev1.Pod) *step.Pod {
 
 // number is 0 for an annotation that is absent or has been garbled.
 func number(pod *corev1.Pod, annotation string) int32 {
+	// Most are absent, and parsing "" would allocate an error for each pod at every step.
 	n, err := strconv.ParseUint(cmp.Or(pod.Annotations[annotation], "0"), 10, 30)
 	if err != nil {
 		return 0
