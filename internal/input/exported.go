@@ -1,6 +1,7 @@
 package input
 
 import (
+	"cmp"
 	"maps"
 	"strconv"
 
@@ -118,7 +119,7 @@ func (r *nodeReader) cardsOf(node exportedNode) ([]v1alpha1.GPU, error) {
 	if err != nil || memory < 1 || memory > v1alpha1.MaxGPUMemoryMiB {
 		return nil, at(request.LabelNvidiaMemory).errorf("%s is %q; it must be each card's memory in MiB", request.LabelNvidiaMemory, node.Labels[request.LabelNvidiaMemory])
 	}
-	model := request.Model(node.Labels[request.LabelNvidiaProduct])
+	model := request.Model(cmp.Or(node.Labels[request.LabelNvidiaProduct], node.Labels[request.LabelMagnumGPU], node.Labels[request.LabelGKEAccelerator]))
 	if model == "" {
 		return nil, at(request.LabelNvidiaProduct).errorf("node %s has cards but no %s label", node.Name, request.LabelNvidiaProduct)
 	}

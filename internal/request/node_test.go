@@ -52,6 +52,63 @@ func TestWhoHasANodesCards(t *testing.T) {
 	}
 }
 
+func TestCards(t *testing.T) {
+	const gke, magnum = LabelGKEAccelerator + ": nvidia-tesla-t4", LabelMagnumGPU + ": nvidia-a100-80gb"
+	for name, c := range map[string]struct {
+		labels, status string
+		inventory      *v1alpha1.NodeInventory
+		count          int
+		model          string
+	}{
+		"no cards, whatever the label":    {labels: gke},
+		"the inventory's":                 {labels: "n/gpu.count: '8', " + magnum, inventory: oneT4, count: 1, model: "T4"},
+		"a plugin's, without a model":     {status: "capacity: {n/gpu: 2}", count: 2, model: placement.UnknownModel},
+		"an inventory that lists none":    {status: "capacity: {n/gpu: 2}", inventory: &v1alpha1.NodeInventory{}, count: 2, model: placement.UnknownModel},
+		"cards, and not their slices":     {labels: "n/gpu.count: '2', n/gpu.product: Tesla-T4-SHARED", status: "capacity: {n/gpu: 8}", count: 2, model: "T4"},
+		"a count that makes no sense":     {labels: "n/gpu.count: '-1', " + gke, status: "capacity: {n/gpu: 4}", count: 4, model: "t4"},
+		"gpu-manager's":                   {labels: LabelGaiaModel + ": P4", status: "capacity: {t/core: 200, t/memory: 64}", count: 2, model: "P4"},
+		"by GKE's label":                  {labels: gke, status: "capacity: {n/gpu: 1}", count: 1, model: "t4"},
+		"by Magnum's, which comes first":  {labels: gke + ", " + magnum, status: "capacity: {n/gpu: 1}", count: 1, model: "a100-80gb"},
+		"by what was found, before those": {labels: magnum + ", n/gpu.product: NVIDIA-A10", status: "capacity: {n/gpu: 1}", count: 1, model: "A10"},
+	} {
+		if count, model := Cards(parseNode(t, c.labels, c.status), c.inventory); count != c.count || model != c.model {
+			t.Errorf("%s: got %d of %q, want %d of %q", name, count, model, c.count, c.model)
+		}
+	}
+}
+
+func TestACloudsModelMatchesNamesInAnyCase(t *testing.T) {
+	for _, c := range []struct {
+		label, name string
+		matches     bool
+	}{
+		{LabelGKEAccelerator + ": nvidia-tesla-t4", "T4", true},
+		{LabelGKEAccelerator + ": nvidia-a100-80gb", "A100", true},
+		{LabelGKEAccelerator + ": nvidia-a100-80gb", "A100-80GB", true},
+		{LabelGKEAccelerator + ": nvidia-a100-80gb", "A10", false},
+		{LabelMagnumGPU + ": nvidia-tesla-t4", "T4", true},
+		{LabelMagnumGPU + ": V100", "v100", true},
+		{LabelMagnumGPU + ": nvidia-l40s", "L4", false},
+	} {
+		node := Node(parseNode(t, c.label, "allocatable: {n/gpu: 1}"), nil)
+		fits := func(pod *corev1.Pod, allowance *placement.Allowance) bool {
+			demand, err := Demand(pod)
+			if err != nil {
+				t.Fatal(err)
+			}
+			demand.Allowance = allowance
+			return placement.CheckCards(&node, demand) == nil
+		}
+		choosy := limiting(t, "n/gpu: 1")
+		choosy.Annotations = map[string]string{v1alpha1.AnnotationGPUModels: c.name}
+		quota := placement.Quota{Limits: []placement.Limit{{Model: c.name, Cards: placement.OneCard}}}
+		byPod, byQuota := fits(choosy, nil), fits(limiting(t, "n/gpu: 1"), &placement.Allowance{Quotas: []placement.Quota{quota}})
+		if byPod != c.matches || byQuota != c.matches {
+			t.Errorf("%s on a node with %s: matches for a pod %t, and for a quota %t; want %t", c.name, c.label, byPod, byQuota, c.matches)
+		}
+	}
+}
+
 func TestCharges(t *testing.T) {
 	const hundredth = placement.OneCard / 100
 	lean := granted(t, `{"v":1,"containers":{"app":{"gpus":[{"uuid":"GPU-3f2a","model":"T4","percent":10,"memoryMiB":8192}]}}}`)
