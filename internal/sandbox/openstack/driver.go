@@ -3,7 +3,6 @@ package openstack
 import (
 	"cmp"
 	"crypto/sha256"
-	"encoding/base32"
 	"errors"
 	"fmt"
 	"regexp"
@@ -178,10 +177,15 @@ func (m *machine) index() string { return strconv.Itoa(m.Number - 1) }
 
 func truncated(text string, most int) string { return text[:min(len(text), most)] }
 
-// suffix looks random, and is the same for the same seed.
+// suffix looks random, and is the same for the same seed. Its letters are those of
+// the names that Kubernetes generates, by which a client tells them from a group's.
 func suffix(length int, seed string) string {
-	sum := sha256.Sum256([]byte(seed))
-	return strings.ToLower(base32.StdEncoding.EncodeToString(sum[:]))[:length]
+	const alphabet = "bcdfghjklmnpqrstvwxz2456789"
+	word := sha256.Sum256([]byte(seed))
+	for i, b := range word {
+		word[i] = alphabet[int(b)%len(alphabet)]
+	}
+	return string(word[:length])
 }
 
 func derivedID(owner, purpose string) string {
