@@ -53,7 +53,9 @@ type Group struct {
 	Max *int
 	// MachineType is a name or an id.
 	MachineType string
-	State       GroupState
+	// NodeLabels are those by which the cloud may mark the group's nodes.
+	NodeLabels map[string]string
+	State      GroupState
 	// Failure is set if and only if the State is [GroupFailed].
 	Failure *Error
 }

@@ -1,34 +1,16 @@
 package input
 
 import (
-	"k8s.io/utils/cpuset"
-
 	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/cpupool"
 	"stowage.dev/stowage/internal/placement"
 )
 
 // cpuShape is a machine's CPUs. Its sockets are its NUMA nodes.
 type cpuShape struct{ sockets, coresPerSocket, threadsPerCore int }
 
-// topology numbers all first threads, then all second threads, as Linux does.
-// A machine with more CPUs than Linux supports has none.
-func (s cpuShape) topology() (numaNodes []v1alpha1.NUMACores) {
-	cores := s.sockets * s.coresPerSocket
-	if cores == 0 || cores*s.threadsPerCore > v1alpha1.MaxCPUs {
-		return nil
-	}
-	threads := make([]int, s.threadsPerCore)
-	for socket := range s.sockets {
-		numa := v1alpha1.NUMACores{NUMANode: int32(socket), Cores: make([]string, s.coresPerSocket)}
-		for core := range numa.Cores {
-			for thread := range threads {
-				threads[thread] = thread*cores + socket*s.coresPerSocket + core
-			}
-			numa.Cores[core] = cpuset.New(threads...).String()
-		}
-		numaNodes = append(numaNodes, numa)
-	}
-	return numaNodes
+func (s cpuShape) topology() []v1alpha1.NUMACores {
+	return cpupool.RegularTopology(s.sockets, s.coresPerSocket, s.threadsPerCore)
 }
 
 // AssumedTopology is for a node of which only its size and cards are known: a

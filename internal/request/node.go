@@ -59,6 +59,11 @@ func PluginResources() []corev1.ResourceName { return slices.Clone(pluginResourc
 
 var pluginResources = []corev1.ResourceName{NvidiaGPU, nvidiaTimeSlice, VCudaCore, VCudaMemory}
 
+// IsPluginResource reports whether a device plugin advertises cards, or parts of them, under the name.
+func IsPluginResource(name corev1.ResourceName) bool {
+	return slices.Contains(pluginResources, name) || strings.HasPrefix(string(name), nvidiaMIGPrefix)
+}
+
 // Node returns the engine's view of a node's cards, with nothing booked.
 // The inventory may be nil.
 func Node(node *corev1.Node, inventory *v1alpha1.NodeInventory) placement.Node {
@@ -78,7 +83,7 @@ func Node(node *corev1.Node, inventory *v1alpha1.NodeInventory) placement.Node {
 func hasPlugin(node *corev1.Node) bool {
 	for _, list := range []corev1.ResourceList{node.Status.Capacity, node.Status.Allocatable} {
 		for name, amount := range list {
-			if (slices.Contains(pluginResources, name) || strings.HasPrefix(string(name), nvidiaMIGPrefix)) && !amount.IsZero() {
+			if IsPluginResource(name) && !amount.IsZero() {
 				return true
 			}
 		}
