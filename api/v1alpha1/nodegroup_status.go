@@ -16,6 +16,30 @@ const (
 	ConditionTemplateKnown = "TemplateKnown"
 )
 
+// The reasons of a NodeGroup's conditions, beside [ReasonWithinLimits]. While the
+// cloud cannot be read they are CloudUnavailable, Unauthorized or NotFound.
+const (
+	// Of Ready.
+	ReasonFound     = "Found"
+	ReasonStillborn = "Stillborn"
+
+	// Of TemplateKnown.
+	ReasonFromNode        = "FromNode"
+	ReasonFromMachineType = "FromMachineType"
+	ReasonUnknown         = "Unknown"
+
+	// Of CanGrow and CanShrink.
+	ReasonAtLimit           = "AtLimit"
+	ReasonBackedOff         = "BackedOff"
+	ReasonUnusable          = "Unusable"
+	ReasonRemovalUnsafe     = "RemovalUnsafe"
+	ReasonDisabled          = "Disabled"
+	ReasonDryRun            = "DryRun"
+	ReasonAnotherAutoscaler = "AnotherAutoscaler"
+	ReasonClusterFrozen     = "ClusterFrozen"
+	ReasonTooManyUnready    = "TooManyUnready"
+)
+
 // What the autoscaler puts on nodes.
 const (
 	// TaintUnneeded steers pods away from a node that could go. Its value is since when, in Unix seconds.
