@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/klog/v2"
 
+	"stowage.dev/stowage/internal/autoscaler"
 	"stowage.dev/stowage/internal/bcs/gateway"
 	"stowage.dev/stowage/internal/controller"
 	schedulercommand "stowage.dev/stowage/internal/scheduler/command"
@@ -24,7 +25,7 @@ func main() {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(schedulercommand.New(), controller.New(), extender.New(), gateway.New())
+	root.AddCommand(schedulercommand.New(), controller.New(), autoscaler.New(), extender.New(), gateway.New())
 	pflag.CommandLine = new(pflag.FlagSet) // or cobra would give every command Kubernetes' global flags
 	// An error that comes before the command starts is one of usage.
 	started := false

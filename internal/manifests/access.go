@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -24,6 +26,7 @@ const (
 	Controller Account = "stowage-controller"
 	Extender   Account = "stowage-extender"
 	Agent      Account = "stowage-agent"
+	Autoscaler Account = "stowage-autoscaler"
 )
 
 // UserName is what the API server knows the account as.
@@ -46,6 +49,22 @@ func only(name string, rule rbacv1.PolicyRule) rbacv1.PolicyRule {
 	return rule
 }
 
+func electionRules() []rbacv1.PolicyRule {
+	return []rbacv1.PolicyRule{
+		allow([]string{"get", "create", "update"}, coordinationv1.GroupName, "leases"),
+		allow([]string{"create", "patch"}, corev1.GroupName, "events"),
+	}
+}
+
+// fitRules reads what decides whether a pod fits, beside the nodes and their pods.
+func fitRules() []rbacv1.PolicyRule {
+	return []rbacv1.PolicyRule{
+		allow(read, corev1.GroupName, "namespaces", "persistentvolumes", "persistentvolumeclaims"),
+		allow(read, storagev1.GroupName, "storageclasses", "csinodes", "csidrivers", "csistoragecapacities", "volumeattachments"),
+		allow(read, resourcev1.GroupName, "resourceclaims", "resourceslices", "deviceclasses"),
+	}
+}
+
 func access(namespace string) []client.Object {
 	const core, ours = corev1.GroupName, v1alpha1.GroupName
 	occupancy := []rbacv1.PolicyRule{allow(read, core, "nodes", "pods"), allow(read, ours, "nodeinventories", "gpuquotas")}
@@ -62,7 +81,7 @@ func access(namespace string) []client.Object {
 			as(Scheduler).binding(metav1.NamespaceSystem, "extension-apiserver-authentication-reader"),
 		},
 
-		as(Controller).withRole(append(slices.Concat(occupancy, rolloutRules(), adoptionRules()),
+		as(Controller).withRole(append(slices.Concat(occupancy, fitRules(), rolloutRules(), adoptionRules()),
 			allow([]string{"patch"}, core, "nodes/status"),
 			allow([]string{"create"}, core, "pods/eviction"),
 			allow(read, ours, "cpuprofiles"),
@@ -71,18 +90,22 @@ func access(namespace string) []client.Object {
 			only(WebhookConfiguration, allow(maintain, admissionv1.GroupName, "mutatingwebhookconfigurations")),
 		)...),
 		[]client.Object{
-			&rbacv1.Role{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: string(Controller)}, Rules: []rbacv1.PolicyRule{
+			&rbacv1.Role{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: string(Controller)}, Rules: append(electionRules(),
 				only(WebhookSecret, allow(maintain, core, "secrets")),
-				allow([]string{"get", "create", "update"}, coordinationv1.GroupName, "leases"),
-				allow([]string{"create", "patch"}, core, "events"), // of leader election
-				allow([]string{"create"}, core, "podtemplates"),    // as dry runs, to validate a Rollout's template
-			}},
+				allow([]string{"create"}, core, "podtemplates"), // as dry runs, to validate a Rollout's template
+			)},
 			as(Controller).binding(namespace, string(Controller)),
 		},
 
 		as(Extender).withRole(append(slices.Clip(occupancy), allow([]string{"patch"}, core, "pods"))...),
 
 		as(Agent).withRole(agentRules()...),
+
+		as(Autoscaler).withRole(slices.Concat(occupancy, fitRules(), autoscalerRules())...),
+		[]client.Object{
+			&rbacv1.Role{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: string(Autoscaler)}, Rules: electionRules()},
+			as(Autoscaler).binding(namespace, string(Autoscaler)),
+		},
 
 		// The stock role admin includes edit, which includes view.
 		[]client.Object{

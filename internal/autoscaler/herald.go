@@ -1,0 +1,80 @@
+package autoscaler
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/events"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/autoscaler/decide"
+	"stowage.dev/stowage/internal/autoscaler/step"
+)
+
+// The reasons of pods' events are cluster-autoscaler's, which alerts may look for.
+const (
+	reasonBought    = "TriggeredScaleUp"
+	reasonNotBought = "NotTriggerScaleUp"
+	reasonEvicted   = "ScaleDown"
+	action          = "Scaling"
+)
+
+const (
+	// repeatAfter renews a pod's event before it expires.
+	repeatAfter = 30 * time.Minute
+	// noticesPerPass is well within the recorder's queue, which drops what it cannot hold.
+	noticesPerPass = 200
+)
+
+// herald turns decisions into events, log lines and counts.
+type herald struct {
+	events events.EventRecorder
+	told   map[types.UID]told
+}
+
+type told struct {
+	cause decide.Cause
+	at    time.Time
+}
+
+func newHerald(recorder events.EventRecorder) *herald { return &herald{events: recorder} }
+
+func (h *herald) announce(ctx context.Context, update step.Update) {
+	for _, decision := range update.News {
+		kind := corev1.EventTypeNormal
+		if decision.Action == v1alpha1.ActionScaleUpFailed || decision.Action == v1alpha1.ActionScaleDownFailed {
+			kind = corev1.EventTypeWarning
+		}
+		h.events.Eventf(update.NodeGroup, nil, kind, string(decision.Action), action, "%s", decision.Message)
+		log.FromContext(ctx).Info(decision.Message, "group", update.Name, "action", decision.Action)
+		decisions.WithLabelValues(update.Name, string(decision.Action)).Inc()
+	}
+}
+
+// tell gives a pod an event when its cause changes, and not at each pass.
+func (h *herald) tell(notices []step.Notice) {
+	now, last, left := time.Now(), h.told, noticesPerPass
+	h.told = map[types.UID]told{}
+	unserved.Reset()
+	for _, notice := range notices {
+		reason := reasonBought
+		if notice.Cause != "" {
+			reason = reasonNotBought
+			unserved.WithLabelValues(string(notice.Cause)).Inc()
+		}
+		if before, ok := last[notice.Pod.UID]; ok && before.cause == notice.Cause && now.Sub(before.at) < repeatAfter {
+			h.told[notice.Pod.UID] = before
+		} else if left--; left >= 0 {
+			h.events.Eventf(notice.Pod, nil, corev1.EventTypeNormal, reason, action+string(notice.Cause), "%s", notice.Message)
+			h.told[notice.Pod.UID] = told{notice.Cause, now}
+		}
+	}
+}
+
+func (h *herald) evicted(pod *corev1.Pod) {
+	h.events.Eventf(pod, nil, corev1.EventTypeNormal, reasonEvicted, action, "Evicted, since the cluster can do without the node %s", pod.Spec.NodeName)
+	evictions.Inc()
+}
