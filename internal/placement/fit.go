@@ -66,6 +66,30 @@ func Choose(n *Node, d *Demand, model CostModel) (Grant, *Refusal) {
 	return best.grant(), nil
 }
 
+// Take books a pod on the node, on the fullest cards that have room, and reports whether it fitted.
+func Take(n *Node, d *Demand) bool {
+	if lacks(d.MilliCPU, n.Free.MilliCPU) || lacks(d.MemoryBytes, n.Free.MemoryBytes) {
+		return false
+	}
+	if d.WantsGrant() {
+		// Most calls fail, and this way of failing allocates nothing.
+		if !n.Plugin.Present && slices.ContainsFunc(d.Containers, func(c Container) bool { return !hasCardsFor(n, c.Share, &d.Selector) }) {
+			return false
+		}
+		grant, refusal := Choose(n, d, nil)
+		if refusal != nil {
+			return false
+		}
+		n.Book(grant.Footprint())
+		n.CPUPools.Book(grant.CPUFootprint())
+		if n.Plugin.Present {
+			n.Plugin.Taken += int64(d.pluginCharge() / OneCard)
+		}
+	}
+	n.Free = n.Free.minus(d.Resources)
+	return true
+}
+
 // CheckCards is [CheckGrant] for the cards alone, wherever they are.
 func CheckCards(n *Node, d *Demand) *Refusal {
 	switch {

@@ -184,6 +184,38 @@ func (r *Refusal) String() string {
 	return r.Reason.String()
 }
 
+// OnNewNode words the refusal as that of a node which has no name yet, as in
+// "needs 4 whole cards, and a node has 2".
+func (r *Refusal) OnNewNode() string {
+	const mib = 1 << 20
+	need, have := r.Container.Share.describe(r.Models), ""
+	switch r.Reason {
+	case NoPool:
+		need, have = r.Ask.describe(), "no such pool"
+	case PoolTooSmall, PoolTaken:
+		need, have = r.Ask.describe(), r.Ask.Kind.Format(r.Have)
+	case NoCards:
+		have = "no cards that Stowage manages"
+	case PluginsCards:
+		have = "only a device plugin's cards"
+	case WrongModel, WrongUUID:
+		have = "no such card"
+	case CardTooSmall:
+		have = "cards of " + FormatMiB(r.Have)
+	case TooFewCards, UnhealthyCards, PluginsCardsTaken:
+		have = strconv.FormatInt(r.Have, 10)
+	case CPU:
+		need, have = formatCPU(r.Need)+" CPU", formatCPU(r.Have)
+	case Memory:
+		need, have = FormatMiB((r.Need+mib-1)/mib)+" of memory", FormatMiB(r.Have/mib)
+	case ForbiddenPool, ForbiddenModel, OverQuota:
+		return r.String()
+	default:
+		return "a node has " + r.Reason.String()
+	}
+	return "needs " + need + ", and a node has " + have
+}
+
 func (r *Refusal) closestCard() string {
 	if r.Container.Share.Cards > 1 {
 		return fmt.Sprintf("the best node, %s, has too few: its next best card, #%d,", r.Node, r.Card)

@@ -75,15 +75,20 @@ func (c *Cluster) Place(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, *Ref
 			return nil, refusal, err
 		}
 	}
+	bound, err := c.reserve(ctx, state, pod, node)
+	return bound, nil, err
+}
+
+// reserve gives the pod its cards, cores and volumes on a node that has passed the filters, and binds it.
+func (c *Cluster) reserve(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, node string) (*corev1.Pod, error) {
 	if status := c.profile.RunReservePluginsReserve(ctx, state, pod, node); !status.IsSuccess() {
 		c.profile.RunReservePluginsUnreserve(ctx, state, pod, node)
-		return nil, nil, status.AsError()
+		return nil, status.AsError()
 	}
 	if len(pod.Spec.Volumes)+len(pod.Spec.ResourceClaims) > 0 {
 		c.unreserve[pod.UID] = func() { c.profile.RunReservePluginsUnreserve(ctx, state, pod, node) }
 	}
-	bound, err := c.bind(pod, node, scheduler.ReservedAnnotations(state))
-	return bound, nil, err
+	return c.bind(pod, node, scheduler.ReservedAnnotations(state))
 }
 
 // Explain returns the node that a pending pod would get, or every node's reason
@@ -100,8 +105,10 @@ func (c *Cluster) begin(pod *corev1.Pod) (fwk.CycleState, error) {
 	if pod.UID == "" || pod.Spec.NodeName != "" {
 		return nil, fmt.Errorf("pod %s must have a UID and no node", pod.Name)
 	}
-	return framework.NewCycleState(), c.sched.Cache.UpdateSnapshot(c.logger, c.snapshot)
+	return framework.NewCycleState(), c.refresh()
 }
+
+func (c *Cluster) refresh() error { return c.sched.Cache.UpdateSnapshot(c.logger, c.snapshot) }
 
 // search runs all that the live scheduler does, short of preemption.
 func (c *Cluster) search(ctx context.Context, state fwk.CycleState, pod *corev1.Pod) (node string, _ *Refusal, _ error) {

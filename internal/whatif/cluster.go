@@ -33,6 +33,7 @@ import (
 // Cluster is a snapshot that can be changed and asked. It is not safe for
 // concurrent use.
 type Cluster struct {
+	policy   placement.Policy
 	placer   *scheduler.Placer
 	sched    *kubescheduler.Scheduler
 	profile  framework.Framework
@@ -41,13 +42,22 @@ type Cluster struct {
 	close    func()
 	// unreserve gives back the volumes and devices that the stock plugins set aside for a placed pod.
 	unreserve map[types.UID]func()
+	// What the scheduler's cache holds. Asking it would copy a node and all its pods.
+	nodes map[string]machine
+	bound map[types.UID]*corev1.Pod
+}
+
+type machine struct {
+	node      *corev1.Node
+	inventory *v1alpha1.NodeInventory
 }
 
 // New loads a snapshot. Call [Cluster.Close] when done with it.
 func New(ctx context.Context, from *Snapshot, policy placement.Policy) (_ *Cluster, err error) {
 	c := &Cluster{
-		placer: scheduler.NewPlacer(policy), snapshot: schedulercache.NewEmptySnapshot(),
+		policy: policy, placer: scheduler.NewPlacer(policy), snapshot: schedulercache.NewEmptySnapshot(),
 		logger: logr.Discard(), unreserve: map[types.UID]func(){},
+		nodes: map[string]machine{}, bound: map[types.UID]*corev1.Pod{},
 	}
 	profile, err := scheduler.StockProfile(v1alpha1.SchedulerName)
 	if err != nil {
@@ -80,19 +90,11 @@ func New(ctx context.Context, from *Snapshot, policy placement.Policy) (_ *Clust
 	c.profile = c.sched.Profiles[v1alpha1.SchedulerName]
 	factory.StartWithContext(ctx)
 
-	for _, inventory := range from.Inventories {
-		c.placer.SetInventory(inventory.Name, inventory)
-	}
 	for _, quota := range from.Quotas {
 		c.placer.SetQuota(quota)
 	}
-	for _, node := range from.Nodes {
-		c.sched.Cache.AddNode(c.logger, node)
-	}
-	for _, pod := range from.Pods {
-		if err := c.AddPod(pod); err != nil {
-			return nil, err
-		}
+	if err := c.Reload(from); err != nil {
+		return nil, err
 	}
 	factory.WaitForCacheSyncWithContext(ctx)
 	return c, c.awaitHandlers(ctx)
@@ -140,10 +142,15 @@ func readOnlyStore(from *Snapshot) (*fake.Clientset, error) {
 // Close releases the cluster's goroutines.
 func (c *Cluster) Close() { c.close() }
 
-// AddNode adds a node, with its inventory if it has one.
+// AddNode adds a node, with its inventory if it has one, or replaces the one of that name.
 func (c *Cluster) AddNode(node *corev1.Node, inventory *v1alpha1.NodeInventory) {
 	c.placer.SetInventory(node.Name, inventory)
-	c.sched.Cache.AddNode(c.logger, node)
+	if old, known := c.nodes[node.Name]; known {
+		c.sched.Cache.UpdateNode(c.logger, old.node, node)
+	} else {
+		c.sched.Cache.AddNode(c.logger, node)
+	}
+	c.nodes[node.Name] = machine{node, inventory}
 }
 
 // RemoveNode removes a node and returns the pods that were on it.
@@ -162,8 +169,13 @@ func (c *Cluster) RemoveNode(name string) ([]*corev1.Pod, error) {
 	if info.Node() == nil {
 		return pods, nil // its pods had outlived it
 	}
+	return pods, c.dropNode(name)
+}
+
+func (c *Cluster) dropNode(name string) error {
+	defer delete(c.nodes, name)
 	c.placer.SetInventory(name, nil)
-	return pods, c.sched.Cache.RemoveNode(c.logger, info.Node())
+	return c.sched.Cache.RemoveNode(c.logger, c.nodes[name].node)
 }
 
 // AddPod records a pod as it is. A bound one takes its room; a pending one only
@@ -176,18 +188,32 @@ func (c *Cluster) AddPod(pod *corev1.Pod) error {
 	if pod.Spec.NodeName == "" {
 		return nil
 	}
-	return c.sched.Cache.AddPod(c.logger, pod)
+	return c.addBound(pod)
+}
+
+func (c *Cluster) addBound(pod *corev1.Pod) error {
+	err := c.sched.Cache.AddPod(c.logger, pod)
+	if err == nil {
+		c.bound[pod.UID] = pod
+	}
+	return err
 }
 
 // RemovePod removes a pod, bound or pending, and frees what it held.
 func (c *Cluster) RemovePod(pod *corev1.Pod) error {
+	c.placer.Forget(pod)
+	c.sched.SchedulingQueue.DeleteNominatedPodIfExists(pod)
+	return c.Unbind(pod)
+}
+
+// Unbind frees what a pod holds, and leaves it in the mix as pending.
+func (c *Cluster) Unbind(pod *corev1.Pod) error {
 	if unreserve, ok := c.unreserve[pod.UID]; ok {
 		unreserve()
 		delete(c.unreserve, pod.UID)
 	}
-	c.placer.Forget(pod)
-	c.sched.SchedulingQueue.DeleteNominatedPodIfExists(pod)
-	if bound, notBound := c.sched.Cache.GetPod(pod); notBound == nil {
+	if bound := c.bound[pod.UID]; bound != nil {
+		delete(c.bound, pod.UID)
 		return c.sched.Cache.RemovePod(c.logger, bound)
 	}
 	return nil
@@ -195,7 +221,7 @@ func (c *Cluster) RemovePod(pod *corev1.Pod) error {
 
 // Nodes returns what each node has left, sorted by name.
 func (c *Cluster) Nodes() ([]placement.Node, error) {
-	err := c.sched.Cache.UpdateSnapshot(c.logger, c.snapshot)
+	err := c.refresh()
 	return c.placer.Nodes(), err
 }
 
@@ -212,5 +238,5 @@ func (c *Cluster) bind(pod *corev1.Pod, node string, annotations map[string]stri
 		bound.Status.NominatedNodeName = ""
 		c.sched.SchedulingQueue.DeleteNominatedPodIfExists(pod)
 	}
-	return &bound, c.sched.Cache.AddPod(c.logger, &bound)
+	return &bound, c.addBound(&bound)
 }

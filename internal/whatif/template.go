@@ -2,6 +2,8 @@ package whatif
 
 import (
 	"maps"
+	"slices"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -29,8 +31,13 @@ func NewNode(template *v1alpha1.ResolvedNode, group, name string) (*corev1.Node,
 			Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
 		},
 	}
+	// A template may be a copy of a real node, and a pod may ask for one of that node's cards by name.
+	gpus := slices.Clone(template.GPUs)
+	for i := range gpus {
+		gpus[i].UUID = name + "#" + strconv.Itoa(i)
+	}
 	return node, &v1alpha1.NodeInventory{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
-		Status:     v1alpha1.NodeInventoryStatus{GPUs: template.GPUs, CPUTopology: template.CPUTopology, CPUPools: template.CPUPools},
+		Status:     v1alpha1.NodeInventoryStatus{GPUs: gpus, CPUTopology: template.CPUTopology, CPUPools: template.CPUPools},
 	}
 }

@@ -2,8 +2,11 @@ package decide
 
 import (
 	"context"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"stowage.dev/stowage/internal/whatif"
 )
 
 // Growth is what to buy for the waiting pods. Each of them is in Seats or in Refusals.
@@ -69,10 +72,199 @@ const (
 // the cheapest mix of groups that serves the rest. The pods need UIDs, and may
 // or may not be in the snapshot.
 func Grow(ctx context.Context, world World, waiting []*corev1.Pod) (*Growth, error) {
-	panic("being written")
+	if len(waiting) == 0 {
+		return &Growth{}, nil
+	}
+	world.Snapshot = awaitingDrivers(world.Snapshot)
+	cluster, done, err := world.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
+	g := &grower{world: &world, cluster: cluster, machines: world.machines(), offers: offersOf(&world)}
+	g.limits = limitsOf(&world, g.machines)
+
+	queue := queueOf(world.Snapshot, waiting)
+	g.seatOnPresent(ctx, queue)
+	g.settle(ctx)
+	growth := g.report(ctx, queue)
+	if g.check(ctx.Err()); g.err != nil {
+		return nil, g.err
+	}
+	return growth, nil
 }
 
-// Headroom returns, by group, how many nodes each could add now if no other grew.
-func Headroom(world World) map[string]int {
-	panic("being written")
+// grower is the state of one call of [Grow].
+type grower struct {
+	fault
+	world    *World
+	cluster  *whatif.Cluster
+	machines map[string]machine
+	offers   []*offer
+	limits   limits
+	// homeless are the pods that fit no present node, in the queue's order.
+	homeless []*asker
+	// added are the nodes in the cluster that do not exist yet.
+	added []*addition
+}
+
+// fault keeps the first failure of the what-if itself. A pod that cannot be placed is never one.
+type fault struct{ err error }
+
+func (f *fault) check(err error) {
+	if f.err == nil {
+		f.err = err
+	}
+}
+
+func (g *grower) seatOnPresent(ctx context.Context, queue []*asker) {
+	for _, a := range queue {
+		g.check(g.cluster.AddPod(a.pod))
+	}
+	preempting := map[string]bool{}
+	for _, pod := range g.world.Pods {
+		if pod.DeletionTimestamp != nil && pod.Spec.NodeName != "" {
+			preempting[pod.Spec.NodeName] = true
+		}
+	}
+	sweep(ctx, queue, func(a *asker) bool {
+		// An error here is the pod's own, and comes up again when the groups are asked.
+		bound, _ := g.cluster.Fit(ctx, a.pod, func(name string) bool {
+			m := g.machines[name]
+			return !m.removing() && a.kind.servedBy(m.Node)
+		})
+		if bound != nil {
+			a.node = bound.Spec.NodeName
+		}
+		return bound != nil
+	})
+	for _, a := range queue {
+		switch nominated := a.pod.Status.NominatedNodeName; {
+		case !a.seeks():
+		case preempting[nominated]:
+			a.node = nominated // its room is being cleared
+		default:
+			g.homeless = append(g.homeless, a)
+		}
+	}
+}
+
+// maxPasses bounds the search for a purchase that holds; one or two are usual.
+const maxPasses = 8
+
+// settle leaves the homeless pods seated on added nodes.
+//
+// The next decision will know how many nodes are coming, but not which pod was
+// meant for which. So a purchase stands only once the pods have been seated on
+// it just as that decision will seat them, with none left that would buy more.
+func (g *grower) settle(ctx context.Context) {
+	if len(g.homeless) == 0 {
+		return
+	}
+	stock := g.ordered()
+	g.fill(ctx, g.inStock(stock))
+	if !g.anyHomeless() {
+		return
+	}
+	// An estimate will do for a start, since the first pass tries it.
+	first := g.estimate(ctx, g.forSale())
+	if len(first) == 0 {
+		return
+	}
+	for _, l := range first {
+		stock[l.offer.index] += l.nodes
+	}
+	for range maxPasses {
+		g.clear()
+		g.fill(ctx, g.inStock(stock))
+		g.fill(ctx, g.forSale())
+		ordered := g.ordered()
+		if slices.Equal(ordered, stock) {
+			return
+		}
+		stock = ordered
+	}
+}
+
+func (g *grower) anyHomeless() bool { return slices.ContainsFunc(g.homeless, (*asker).seeks) }
+
+// used counts the added nodes, by offer.
+func (g *grower) used() []int {
+	used := make([]int, len(g.offers))
+	for _, node := range g.added {
+		used[node.offer.index]++
+	}
+	return used
+}
+
+// ordered counts the nodes that are coming or would be bought, by offer.
+func (g *grower) ordered() []int {
+	ordered := g.used()
+	for i, o := range g.offers {
+		ordered[i] = max(ordered[i], o.Coming)
+	}
+	return ordered
+}
+
+// inStock offers what has not been added yet of so many nodes.
+func (g *grower) inStock(stock []int) func() supply {
+	return func() supply {
+		left := g.used()
+		for i := range left {
+			left[i] = stock[i] - left[i]
+		}
+		return supply{nodes: left}
+	}
+}
+
+// forSale offers what the limits allow beside the nodes that are ordered.
+func (g *grower) forSale() func() supply {
+	return func() supply {
+		s := supply{nodes: make([]int, len(g.offers)), limits: slices.Clone(g.limits)}
+		for i, ordered := range g.ordered() {
+			o := g.offers[i]
+			s.nodes[i] = o.headroom()
+			s.take(o, ordered-o.Coming)
+		}
+		return s
+	}
+}
+
+func (g *grower) report(ctx context.Context, queue []*asker) *Growth {
+	growth := &Growth{}
+	seats := map[string]Seat{}
+	for _, group := range g.world.Groups {
+		for _, node := range group.Nodes {
+			seats[node] = Seat{Group: group.Name}
+		}
+	}
+	used := make([]int, len(g.offers))
+	for _, node := range g.added {
+		seat := Seat{Where: OnComingNode, Group: node.offer.Name}
+		if used[node.offer.index]++; used[node.offer.index] > node.offer.Coming {
+			seat.Where = OnBoughtNode
+		}
+		seats[node.name] = seat
+	}
+	for i, o := range g.offers {
+		if used[i] > o.Coming {
+			growth.Purchases = append(growth.Purchases, Purchase{o.Name, used[i] - o.Coming})
+		}
+	}
+	refusals := g.explain(ctx)
+	for _, a := range queue {
+		switch {
+		case a.node != "":
+			seat := seats[a.node]
+			seat.Pod, seat.Node = a.original, a.node
+			growth.Seats = append(growth.Seats, seat)
+		case a.kind == nil:
+			growth.Refusals = append(growth.Refusals, a.unfit)
+		default:
+			refusal := refusals[a.kind]
+			refusal.Pod = a.original
+			growth.Refusals = append(growth.Refusals, refusal)
+		}
+	}
+	return growth
 }

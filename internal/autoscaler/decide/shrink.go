@@ -1,11 +1,16 @@
 package decide
 
 import (
+	"cmp"
 	"context"
-	"time"
+	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+
+	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/request"
 )
 
 // Rules say which pods may be moved.
@@ -20,6 +25,9 @@ type Rules struct {
 	MaxUse, MaxGPUUse float64
 }
 
+// DefaultRules are the autoscaler's unless its flags say otherwise.
+var DefaultRules = Rules{SkipSystemPods: true, SkipLocalStorage: true, SkipCustomControllerPods: true, ExpendableBelow: -10, MaxUse: 2, MaxGPUUse: 2}
+
 // Shrinkage is the verdict on the candidates. Each is in Unneeded or in Kept.
 type Shrinkage struct {
 	// Unneeded nodes can go, all together or any of them. The dearest is first.
@@ -30,7 +38,7 @@ type Shrinkage struct {
 // Removal is a node that the cluster can do without.
 type Removal struct {
 	Node, Group string
-	// Moves are the pods that have to be evicted first.
+	// Moves are the pods that have to be evicted first, in the order in which they were shown to fit.
 	Moves []*corev1.Pod
 }
 
@@ -45,53 +53,199 @@ type Kept struct {
 // fit on the nodes that stay once the snapshot's pending pods have their room.
 // It keeps to the groups' and the cluster's minimums.
 func Shrink(ctx context.Context, world World, candidates []string, rules Rules) (*Shrinkage, error) {
-	panic("being written")
+	s := newShrinker(&world, rules)
+	defer func() { s.proof.close() }()
+	all := s.candidates(candidates)
+	for _, c := range all {
+		if c.why == "" {
+			c.why = s.obstacle(c)
+		}
+		if c.why == "" {
+			s.proof.undecided[c.name] = c
+		}
+	}
+	if len(s.proof.undecided) > 0 {
+		s.proof.seatOthers(ctx, all)
+	}
+	for _, c := range all {
+		if c.why == "" && ctx.Err() == nil {
+			s.decide(ctx, c)
+		}
+	}
+	if err := cmp.Or(ctx.Err(), s.proof.err); err != nil {
+		return nil, err
+	}
+
+	shrinkage := &Shrinkage{}
+	slices.SortStableFunc(all, func(a, b *candidate) int { return cmp.Compare(b.cost, a.cost) })
+	for _, c := range all {
+		if c.why == "" {
+			shrinkage.Unneeded = append(shrinkage.Unneeded, Removal{c.name, c.group.Name, c.moves})
+		} else {
+			shrinkage.Kept = append(shrinkage.Kept, Kept{c.name, c.group.Name, c.why})
+		}
+	}
+	return shrinkage, nil
 }
 
-// Timers say how long an unneeded node is kept all the same.
-type Timers struct {
-	// Unneeded is for a node that is ready, and Unready for one that is not.
-	Unneeded, Unready time.Duration
-	// No node goes so soon after the cluster's last purchase, removal, or failed removal.
-	AfterAdd, AfterDelete, AfterFailure time.Duration
-	// MaxRemovals bounds the nodes that go at once, and MaxDrains those of them that have pods to move.
-	MaxRemovals, MaxDrains int
+// shrinker is the state of one call of [Shrink].
+type shrinker struct {
+	world   *World
+	rules   Rules
+	proof   *proof
+	budgets budgets
+	// nominees has a pod that was promised each node.
+	nominees map[string]*corev1.Pod
+	// What is left above the minimums once the nodes found so far have gone.
+	limits limits
+	spare  map[*Group]int
 }
 
-// History is when things last happened in the cluster. A zero time is never.
-type History struct{ Added, Deleted, Failed time.Time }
-
-// Due returns the unneeded nodes whose time has come. Since when a node has
-// been unneeded is on its taint; see [MarkedSince].
-func Due(world World, unneeded []Removal, timers Timers, history History, now time.Time) []Removal {
-	panic("being written")
+// candidate is a node that might go.
+type candidate struct {
+	machine
+	name   string
+	group  *Group
+	size   size
+	cost   float64
+	use    float64
+	marked bool
+	moves  []*corev1.Pod
+	// why is set once the node is known to stay.
+	why string
 }
 
-// MarkedSince returns when the node was given [v1alpha1.TaintUnneeded], if it has it.
-func MarkedSince(node *corev1.Node) (time.Time, bool) {
-	panic("being written")
+func newShrinker(world *World, rules Rules) *shrinker {
+	s := &shrinker{
+		world: world, rules: rules, proof: newProof(world, rules.ExpendableBelow),
+		budgets:  budgetsOf(rules.Budgets),
+		nominees: map[string]*corev1.Pod{}, spare: map[*Group]int{},
+	}
+	for _, pod := range world.Pods {
+		if node := pod.Status.NominatedNodeName; node != "" && pod.Spec.NodeName == "" && !LeftBehind(pod) {
+			s.nominees[node] = pod
+		}
+	}
+	for i := range world.Groups {
+		group := &world.Groups[i]
+		// A server that will never be a node is no reason to let a node go.
+		s.spare[group] = min(group.Size, len(group.Nodes)+group.Coming) - group.Min
+	}
+	return s
 }
 
-// Mark returns the taint for a node that is unneeded from now on.
-func Mark(now time.Time) corev1.Taint {
-	panic("being written")
+// candidates returns the named nodes in the order in which they are tried.
+func (s *shrinker) candidates(names []string) []*candidate {
+	groups := map[string]*Group{}
+	for i := range s.world.Groups {
+		for _, node := range s.world.Groups[i].Nodes {
+			groups[node] = &s.world.Groups[i]
+		}
+	}
+	names = slices.Compact(slices.Sorted(slices.Values(names)))
+	s.limits = newLimits(s.world.Limits)
+	for name, m := range s.proof.machines {
+		if _, asked := slices.BinarySearch(names, name); len(s.limits) > 0 && (asked || !m.removing()) {
+			s.limits.add(sizeOf(m), 1)
+		}
+	}
+
+	tariff := tariffOf(s.world, s.proof.machines)
+	var all []*candidate
+	for _, name := range names {
+		c := &candidate{machine: s.proof.machines[name], name: name, group: cmp.Or(groups[name], &Group{})}
+		if all = append(all, c); c.Node == nil || groups[name] == nil {
+			c.why = "it is in no node group"
+			continue
+		}
+		c.size = sizeOf(c.machine)
+		c.cost, c.use = tariff.cost(c.group, c.size), useOf(c.machine, c.size, s.proof.podsOn[name])
+		_, c.marked = MarkedSince(c.Node)
+		c.marked = c.marked || c.removing()
+	}
+	slices.SortStableFunc(all, func(a, b *candidate) int {
+		return cmp.Or(trueFirst(a.marked, b.marked), cmp.Compare(b.cost, a.cost), cmp.Compare(a.use, b.use))
+	})
+	return all
 }
 
-// LeftBehind reports whether a pod goes with its node rather than move: it has
-// finished, or is a DaemonSet's or a static one.
-func LeftBehind(pod *corev1.Pod) bool {
-	panic("being written")
+func trueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
 }
 
-// DefaultTimers are the autoscaler's unless its flags say otherwise.
-var DefaultTimers = Timers{
-	Unneeded: 10 * time.Minute, Unready: 20 * time.Minute,
-	AfterAdd: 10 * time.Minute, AfterFailure: 3 * time.Minute,
-	MaxRemovals: 10, MaxDrains: 1,
+// obstacle says what keeps a node whatever room there is elsewhere, and lists its moves if nothing does.
+func (s *shrinker) obstacle(c *candidate) string {
+	limit := s.rules.MaxUse
+	if c.size.cards > 0 {
+		limit = s.rules.MaxGPUUse
+	}
+	switch {
+	case c.Annotations[AnnotationScaleDownDisabled] == "true":
+		return "it is annotated " + AnnotationScaleDownDisabled
+	case c.Annotations[v1alpha1.AnnotationHandover] != "":
+		return "its cards are being handed over"
+	case s.nominees[c.name] != nil:
+		return "it holds room for " + nameOf(s.nominees[c.name])
+	case limit <= 1 && c.use >= limit && c.use > 0 && !c.removing() && !unready(c.Node):
+		return fmt.Sprintf("it is at least %.0f%% used", 100*limit)
+	}
+	for _, pod := range s.proof.podsOn[c.name] {
+		if LeftBehind(pod) || pod.DeletionTimestamp != nil {
+			continue
+		}
+		// A drain that has begun is checked without the budgets, which its own evictions use up.
+		if why := s.rules.pin(pod, c.removing() || len(s.budgets.over(pod)) > 0); why != "" {
+			return nameOf(pod) + " " + why
+		}
+		c.moves = append(c.moves, pod)
+	}
+	return s.shortage(c)
 }
 
-// DefaultRules are the autoscaler's unless its flags say otherwise.
-var DefaultRules = Rules{SkipSystemPods: true, SkipLocalStorage: true, SkipCustomControllerPods: true, ExpendableBelow: -10, MaxUse: 2, MaxGPUUse: 2}
+// shortage says which minimum or budget the node's going would break, beside those that go already.
+func (s *shrinker) shortage(c *candidate) string {
+	if s.spare[c.group] <= 0 {
+		return "its group needs it for its minimum of " + count(c.group.Min, "node")
+	}
+	if l := s.limits.neededFor(c.size); l != nil {
+		return "the cluster needs it for its minimum of " + l.describe(l.Min)
+	}
+	return s.budgets.forbid(c.moves)
+}
 
-// DefaultScanInterval is how often the autoscaler looks for nodes to remove.
-const DefaultScanInterval = 10 * time.Second
+func (s *shrinker) decide(ctx context.Context, c *candidate) {
+	delete(s.proof.undecided, c.name)
+	if c.why = s.shortage(c); c.why == "" {
+		c.why = s.proof.vacate(ctx, c)
+	}
+	if c.why == "" {
+		s.spare[c.group]--
+		s.limits.add(c.size, -1)
+		s.budgets.spend(c.moves)
+	}
+}
+
+// useOf is the part of a node's cards that its pods hold, or without cards the larger of CPU and memory.
+func useOf(m machine, whole size, pods []*corev1.Pod) float64 {
+	var cpu, memory, percent int64
+	var cardMiB int64
+	if m.inventory != nil && len(m.inventory.Status.GPUs) > 0 {
+		cardMiB = m.inventory.Status.GPUs[0].MemoryMiB
+	}
+	for _, pod := range pods {
+		if demand, err := request.Demand(pod); err == nil {
+			cpu, memory, percent = cpu+demand.MilliCPU, memory+demand.MemoryBytes, percent+demand.Size(cardMiB)
+		}
+	}
+	if whole.cards > 0 {
+		return float64(percent) / float64(100*whole.cards)
+	}
+	all := request.Resources(m.Status.Allocatable)
+	return max(float64(cpu)/float64(max(1, all.MilliCPU)), float64(memory)/float64(max(1, all.MemoryBytes)))
+}
