@@ -11,8 +11,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"stowage.dev/stowage/internal/input"
 	"stowage.dev/stowage/internal/sandbox"
@@ -23,8 +21,9 @@ import (
 const defaultDir = ".stowage"
 
 type upOptions struct {
-	dir, nodes   string
-	demo, detach bool
+	dir, nodes     string
+	demo, detach   bool
+	scaleDownAfter time.Duration
 }
 
 func newUp() *cobra.Command {
@@ -34,16 +33,25 @@ func newUp() *cobra.Command {
 		Short: "Run a sandbox: a real Kubernetes control plane with simulated nodes",
 		Long: `Runs etcd, kube-apiserver, kube-controller-manager and Stowage's components on
 loopback. Only the nodes are simulated: pods are scheduled, admitted and reported
-as running, but no container starts. Your own kubeconfig is not touched.`,
-		Example: "  stowage up --demo\n  stowage up --nodes nodes.yaml --dir lab --detach",
-		Args:    cobra.NoArgs,
+as running, but no container starts. Node groups grow and shrink in a simulated
+OpenStack. Your own kubeconfig is not touched.`,
+		Example: "  stowage up --demo\n  stowage up --nodes nodes.yaml --dir lab --detach\n  stowage up --nodes examples/autoscaling-nodes.yaml --scale-down-after 30s",
+		Args:    cobra.MatchAll(cobra.NoArgs, func(*cobra.Command, []string) error { return o.check() }),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
 	}
 	addDirFlag(cmd, &o.dir)
 	cmd.Flags().StringVar(&o.nodes, "nodes", "", "Nodes to add: "+nodeFormats+" (default: four small nodes, if the sandbox has none)")
 	cmd.Flags().BoolVar(&o.demo, "demo", false, "Submit a small workload and print the map of cards")
 	cmd.Flags().BoolVar(&o.detach, "detach", false, "Return once the sandbox is ready, and leave it running")
+	cmd.Flags().DurationVar(&o.scaleDownAfter, "scale-down-after", sandbox.DefaultScaleDownAfter, "How long the autoscaler keeps a node that is not needed")
 	return cmd
+}
+
+func (o *upOptions) check() error {
+	if o.scaleDownAfter <= 0 {
+		return fmt.Errorf("--scale-down-after is %s; give a positive duration, such as 30s", o.scaleDownAfter)
+	}
+	return nil
 }
 
 func addDirFlag(cmd *cobra.Command, dir *string) {
@@ -53,7 +61,7 @@ func addDirFlag(cmd *cobra.Command, dir *string) {
 
 func (o *upOptions) run(cmd *cobra.Command) error {
 	ctx, stdout, stderr, began := cmd.Context(), cmd.OutOrStdout(), cmd.ErrOrStderr(), time.Now()
-	machines, err := o.machines(cmd)
+	fleet, err := o.fleet(cmd)
 	if err != nil {
 		return err
 	}
@@ -62,13 +70,14 @@ func (o *upOptions) run(cmd *cobra.Command) error {
 		return err
 	}
 	dir := sandbox.Dir(path)
+	config := sandbox.Config{Dir: dir, ScaleDownAfter: o.scaleDownAfter, Notify: func(message string) { fmt.Fprintln(stderr, message) }}
 
 	fmt.Fprintf(stderr, "Starting Kubernetes %s in %s ...\n", sandbox.KubernetesVersion, o.dir)
 	if o.detach {
-		if err := sandbox.Detach(ctx, dir); err != nil {
+		if err := sandbox.Detach(ctx, config); err != nil {
 			return err
 		}
-		if err := o.furnish(ctx, dir, machines, began, stdout, stderr); err != nil {
+		if err := o.furnish(ctx, dir, fleet, began, stdout, stderr); err != nil {
 			_, stopErr := dir.Down(context.WithoutCancel(ctx))
 			return errors.Join(err, stopErr)
 		}
@@ -76,12 +85,12 @@ func (o *upOptions) run(cmd *cobra.Command) error {
 		return nil
 	}
 
-	running, err := sandbox.Start(ctx, sandbox.Config{Dir: dir, Notify: func(message string) { fmt.Fprintln(stderr, message) }})
+	running, err := sandbox.Start(ctx, config)
 	if err != nil {
 		return err
 	}
 	defer running.Stop()
-	if err := o.furnish(ctx, dir, machines, began, stdout, stderr); err != nil {
+	if err := o.furnish(ctx, dir, fleet, began, stdout, stderr); err != nil {
 		return err
 	}
 	fmt.Fprintln(stderr, "\nRun those in another terminal, and press Ctrl-C here to stop.")
@@ -89,29 +98,32 @@ func (o *upOptions) run(cmd *cobra.Command) error {
 	return running.Wait(ctx)
 }
 
-func (o *upOptions) machines(cmd *cobra.Command) ([]input.Machine, error) {
+func (o *upOptions) fleet(cmd *cobra.Command) (*input.Fleet, error) {
 	if o.nodes == "" {
-		return sandbox.DefaultNodes()
+		return sandbox.DefaultFleet()
 	}
-	machines, err := readNodes(cmd, o.nodes)
-	for i := 0; i < len(machines) && err == nil; i++ {
-		err = machines[i].CheckNames()
+	fleet, notes, err := input.ReadFleet(o.nodes, stdinOf(cmd))
+	printNotes(cmd.ErrOrStderr(), notes)
+	if err != nil {
+		return nil, err
 	}
-	return machines, err
+	return fleet, fleet.CheckNames()
 }
 
 // furnish gives a running sandbox its nodes and its demo, and tells the user how to reach it.
-func (o *upOptions) furnish(ctx context.Context, dir sandbox.Dir, machines []input.Machine, began time.Time, stdout, stderr io.Writer) error {
+func (o *upOptions) furnish(ctx context.Context, dir sandbox.Dir, fleet *input.Fleet, began time.Time, stdout, stderr io.Writer) error {
 	c, err := dir.Client()
 	if err != nil {
 		return err
 	}
-	var present corev1.NodeList
-	if err := c.List(ctx, &present, client.Limit(1)); err != nil {
-		return err
+	wanted := o.nodes != ""
+	if !wanted {
+		if wanted, err = dir.IsBare(ctx); err != nil {
+			return err
+		}
 	}
-	if o.nodes != "" || len(present.Items) == 0 {
-		kept, err := simnode.Register(ctx, c, machines, sandbox.KubernetesVersion)
+	if wanted {
+		kept, err := dir.Furnish(ctx, fleet)
 		if err != nil {
 			return err
 		}
@@ -131,7 +143,7 @@ func (o *upOptions) furnish(ctx context.Context, dir sandbox.Dir, machines []inp
 	if err != nil {
 		return err
 	}
-	if err := simnode.AddTopologies(ctx, c, snapshot.Nodes, snapshot.Inventories, machines); err != nil {
+	if err := simnode.AddTopologies(ctx, c, snapshot.Nodes, snapshot.Inventories, fleet.Machines); err != nil {
 		return err
 	}
 	usage := newUsage(snapshot, "", nil)

@@ -41,6 +41,12 @@ func (g Group) Machine(number int) Machine { return g.Template.Named(NodeName(g.
 // NodeName is the name of one of a group's machines.
 func NodeName(group string, number int) string { return group + "-" + strconv.Itoa(number) }
 
+// PlainMachine returns a template for nodes that have no cards, and belong to no group.
+func PlainMachine(cpus int, memoryMiB int64) Machine {
+	size := placement.Resources{MilliCPU: int64(cpus) * placement.OneCPU, MemoryBytes: memoryMiB << 20}
+	return newMachine(Position{}, newNode("plain", size, podsPerNode), v1alpha1.NodeInventoryStatus{})
+}
+
 // priceDigits is how many a NodeGroup takes on either side of the point.
 const priceDigits = 9
 

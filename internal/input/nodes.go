@@ -184,6 +184,21 @@ func (m Machine) CheckNames() error {
 	return nil
 }
 
+// CheckNames returns an error if an API server would refuse a node that the fleet has or could get.
+func (f *Fleet) CheckNames() error {
+	for _, machine := range f.Machines {
+		if err := machine.CheckNames(); err != nil {
+			return err
+		}
+	}
+	for _, group := range f.Groups {
+		if err := group.Machine(group.Max).CheckNames(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func newNode(name string, size placement.Resources, pods int64) *corev1.Node {
 	capacity := resourceList(size)
 	capacity[corev1.ResourcePods] = *resource.NewQuantity(pods, resource.DecimalSI)

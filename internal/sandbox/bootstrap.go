@@ -40,12 +40,8 @@ func (s *Sandbox) bootstrap(ctx context.Context) error {
 	}
 	objects = append(objects,
 		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: metav1.NamespaceDefault, Labels: manifests.ManagedNamespaces().MatchLabels}},
-		simnode.Role(nodesUser),
-		&rbacv1.ClusterRoleBinding{
-			ObjectMeta: metav1.ObjectMeta{Name: nodesUser},
-			RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: nodesUser},
-			Subjects:   []rbacv1.Subject{{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: nodesUser}},
-		},
+		simnode.Role(nodesUser), ownRoleBinding(nodesUser),
+		serversRole(cloudUser), ownRoleBinding(cloudUser),
 	)
 	for _, obj := range objects {
 		if err := kube.Apply(ctx, c, obj, "stowage-sandbox"); err != nil {
@@ -55,4 +51,13 @@ func (s *Sandbox) bootstrap(ctx context.Context) error {
 	served := func(list client.ObjectList) error { return c.List(ctx, list, client.Limit(1)) }
 	return errors.Join(served(&v1alpha1.NodeInventoryList{}), served(&v1alpha1.GPUQuotaList{}), served(&v1alpha1.CPUProfileList{}),
 		served(&v1alpha1.RolloutList{}), served(&v1alpha1.NodeGroupList{}))
+}
+
+// ownRoleBinding gives a user the ClusterRole of the same name.
+func ownRoleBinding(user string) *rbacv1.ClusterRoleBinding {
+	return &rbacv1.ClusterRoleBinding{
+		ObjectMeta: metav1.ObjectMeta{Name: user},
+		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: user},
+		Subjects:   []rbacv1.Subject{{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: user}},
+	}
 }

@@ -21,6 +21,7 @@ import (
 	apiserver "k8s.io/kubernetes/cmd/kube-apiserver/app"
 	controllermanager "k8s.io/kubernetes/cmd/kube-controller-manager/app"
 
+	"stowage.dev/stowage/internal/autoscaler"
 	"stowage.dev/stowage/internal/bcs/gateway"
 	"stowage.dev/stowage/internal/controller"
 	"stowage.dev/stowage/internal/kube"
@@ -57,12 +58,16 @@ func RunChild(args []string) int {
 		err = execute(extender.New(), args)
 	case Gateway:
 		err = execute(gateway.New(), args)
+	case Autoscaler:
+		err = execute(autoscaler.New(), args)
 	case Etcd:
 		err = runEtcd(server.SetupSignalContext(), Dir(args[0]))
 	case Nodes:
 		err = runNodes(server.SetupSignalContext(), Dir(args[0]))
+	case OpenStack:
+		err = runCloud(server.SetupSignalContext(), args)
 	case Supervisor:
-		err = runDetached(server.SetupSignalContext(), Dir(args[0]))
+		err = runDetached(server.SetupSignalContext(), args)
 	default:
 		err = fmt.Errorf("there is no component %q", component)
 	}

@@ -1,8 +1,13 @@
 package sandbox
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 	"time"
+
+	"stowage.dev/stowage/internal/autoscaler/decide"
+	"stowage.dev/stowage/internal/sandbox/openstack"
 )
 
 // Component names one process of a sandbox.
@@ -19,7 +24,11 @@ const (
 	Extender          Component = "extender"
 	Gateway           Component = "bcs"
 	Nodes             Component = "nodes"
+	OpenStack         Component = "openstack"
+	Autoscaler        Component = "autoscaler"
 
+	// Keystone is the key of OpenStack's URL.
+	Keystone Component = "keystone"
 	etcdPeer Component = "etcd-peer" // a second port of etcd's
 )
 
@@ -65,8 +74,8 @@ func (s *Sandbox) flagsOf(component Component) []string {
 			"--disable-admission-plugins=TaintNodesByCondition",
 			"--shutdown-watch-termination-grace-period=1s",
 		)
-		if s.emulatedVersion != "" {
-			flags = append(flags, "--emulated-version="+s.emulatedVersion)
+		if s.config.EmulatedVersion != "" {
+			flags = append(flags, "--emulated-version="+s.config.EmulatedVersion)
 		}
 	case ControllerManager:
 		flags = append(flags, clientLimits...)
@@ -108,8 +117,36 @@ func (s *Sandbox) flagsOf(component Component) []string {
 		flags = []string{"--kubeconfig=" + kubeconfig, "--address=" + addressOf(urls[component])}
 	case Gateway:
 		flags = []string{"--kubeconfig=" + kubeconfig, "--address=" + addressOf(urls[component]), "--cluster-id=" + ClusterID}
+	case Autoscaler:
+		flags = s.autoscalerFlags()
+	case OpenStack:
+		flags = []string{string(d), string(s.config.CloudDriver)}
 	default:
 		flags = []string{string(d)}
 	}
 	return flags
+}
+
+// autoscalerFlags hurry it to the pace of a cloud whose servers boot in seconds.
+func (s *Sandbox) autoscalerFlags() []string {
+	patience := cmp.Or(s.config.ScaleDownAfter, DefaultScaleDownAfter)
+	flags := []string{
+		"--kubeconfig=" + s.Dir.KubeconfigOf(Autoscaler),
+		"--cloud-provider=magnum",
+		"--cloud-config=" + s.Dir.CloudConf(),
+		"--cluster-name=" + openstack.ClusterName,
+		"--scan-interval=1s",
+		"--scale-down-unneeded-time=" + patience.String(),
+		"--scale-down-delay-after-add=" + patience.String(),
+		"--scale-down-delay-after-failure=" + min(patience, decide.DefaultTimers.AfterFailure).String(),
+		"--node-delete-delay-after-taint=1s",
+		"--cloud-refresh-interval=2s",
+		"--leader-elect=false",
+		"--health-address=0",
+	}
+	// The autoscaler takes groups by name or by role, and not both.
+	if !slices.ContainsFunc(s.config.AutoscalerFlags, func(flag string) bool { return strings.HasPrefix(flag, "--nodes") }) {
+		flags = append(flags, "--node-group-auto-discovery=magnum:role=worker")
+	}
+	return append(flags, s.config.AutoscalerFlags...)
 }

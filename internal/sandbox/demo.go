@@ -23,10 +23,10 @@ import (
 //go:embed nodes.yaml
 var defaultNodes string
 
-// DefaultNodes returns the nodes of a sandbox that was given none.
-func DefaultNodes() ([]input.Machine, error) {
-	machines, _, err := input.ReadNodes(input.Stdin, strings.NewReader(defaultNodes))
-	return machines, err
+// DefaultFleet returns the nodes of a sandbox that was given none.
+func DefaultFleet() (*input.Fleet, error) {
+	fleet, _, err := input.ReadFleet(input.Stdin, strings.NewReader(defaultNodes))
+	return fleet, err
 }
 
 const demoLabel = "sandbox.stowage.dev/demo"

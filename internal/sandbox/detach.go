@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -20,8 +21,14 @@ const (
 
 // Detach starts a sandbox under a supervisor that outlives this process, and
 // returns once it schedules pods. [Dir.Down] stops it.
-func Detach(ctx context.Context, dir Dir) error {
-	path, err := filepath.Abs(string(dir))
+func Detach(ctx context.Context, config Config) error {
+	path, err := filepath.Abs(string(config.Dir))
+	if err != nil {
+		return err
+	}
+	dir := Dir(path)
+	config.Dir = "" // it goes apart, as JSON cannot hold every path
+	encoded, err := json.Marshal(config)
 	if err != nil {
 		return err
 	}
@@ -39,7 +46,7 @@ func Detach(ctx context.Context, dir Dir) error {
 	}
 	defer reports.Close()
 
-	cmd, err := self(context.WithoutCancel(ctx), "", Supervisor, path)
+	cmd, err := self(context.WithoutCancel(ctx), config.Executable, Supervisor, path, string(encoded))
 	if err != nil {
 		return err
 	}
@@ -63,10 +70,16 @@ func Detach(ctx context.Context, dir Dir) error {
 	return fmt.Errorf("the sandbox ended as it started (%w); see %s", ended, dir.Log(Supervisor))
 }
 
-func runDetached(ctx context.Context, dir Dir) error {
+// runDetached takes the folder, and the rest of a [Config] as JSON.
+func runDetached(ctx context.Context, args []string) error {
+	config := Config{Notify: func(message string) { log.Print(message) }}
+	if err := json.Unmarshal([]byte(args[len(args)-1]), &config); err != nil {
+		return err
+	}
+	config.Dir = Dir(args[0])
 	syscall.CloseOnExec(reportFD) // or the components would hold the pipe open
 	parent := os.NewFile(reportFD, "report")
-	s, err := Start(ctx, Config{Dir: dir, Notify: func(message string) { log.Print(message) }})
+	s, err := Start(ctx, config)
 	if err != nil {
 		_, _ = io.WriteString(parent, err.Error())
 		return err

@@ -23,7 +23,7 @@ const lockFile = "sandbox.lock"
 func (d Dir) prepare() error {
 	exists := func(name string) bool { _, err := os.Lstat(d.path(name)); return err == nil }
 	if !exists(lockFile) {
-		for _, name := range []string{"kubeconfig", "sandbox.json", "etcd", "pki", "logs"} {
+		for _, name := range []string{"kubeconfig", "sandbox.json", "etcd", "pki", "logs", cloudConfFile, cloudsYAMLFile, cloudStateFile} {
 			if exists(name) {
 				return fmt.Errorf("%s is not a sandbox, and has a %s of its own; choose another --dir", d, name)
 			}

@@ -29,6 +29,8 @@ const (
 	adminUser = "stowage-admin"
 	// nodesUser is who the simulated nodes act as.
 	nodesUser = "stowage-sandbox-nodes"
+	// cloudUser registers and deletes the nodes of the simulated cloud's servers.
+	cloudUser = "stowage-sandbox-cloud"
 	// gatewayUser has no role: the gateway acts as its callers.
 	gatewayUser = "stowage-sandbox-gateway"
 )
@@ -58,6 +60,8 @@ func (d Dir) writeCredentials(server string) error {
 		cluster.writeKubeconfig(d.KubeconfigOf(Scheduler), server, nameOf(manifests.Scheduler)),
 		cluster.writeKubeconfig(d.KubeconfigOf(Controller), server, nameOf(manifests.Controller)),
 		cluster.writeKubeconfig(d.KubeconfigOf(Extender), server, nameOf(manifests.Extender)),
+		cluster.writeKubeconfig(d.KubeconfigOf(Autoscaler), server, nameOf(manifests.Autoscaler)),
+		cluster.writeKubeconfig(d.KubeconfigOf(OpenStack), server, pkix.Name{CommonName: cloudUser}),
 		cluster.writeKubeconfig(d.KubeconfigOf(Nodes), server, pkix.Name{CommonName: nodesUser}),
 		cluster.writeKubeconfig(d.KubeconfigOf(Gateway), server, pkix.Name{CommonName: gatewayUser}),
 		d.writeToken(),
@@ -67,17 +71,22 @@ func (d Dir) writeCredentials(server string) error {
 // knownTokens is the path of the API server's list of static tokens.
 func (d Dir) knownTokens() string { return d.path("pki", "tokens.csv") }
 
-// writeToken keeps the administrator's token of the last run, if there is one.
 func (d Dir) writeToken() error {
-	kept, err := os.ReadFile(d.Token())
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	token, err := keepSecret(d.Token())
+	if err != nil {
 		return err
 	}
-	token := cmp.Or(strings.TrimSpace(string(kept)), rand.Text())
-	return errors.Join(
-		replaceFile(d.Token(), []byte(token)),
-		replaceFile(d.knownTokens(), fmt.Appendf(nil, "%s,%s,,%s\n", token, adminUser, user.SystemPrivilegedGroup)),
-	)
+	return replaceFile(d.knownTokens(), fmt.Appendf(nil, "%s,%s,,%s\n", token, adminUser, user.SystemPrivilegedGroup))
+}
+
+// keepSecret returns the file's secret from the last run, or gives it a new one.
+func keepSecret(path string) (string, error) {
+	kept, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", err
+	}
+	secret := cmp.Or(strings.TrimSpace(string(kept)), rand.Text())
+	return secret, replaceFile(path, []byte(secret))
 }
 
 // nameOf makes a certificate stand for a ServiceAccount, so that the shipped roles and policies apply.

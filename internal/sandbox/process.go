@@ -74,7 +74,7 @@ func (s *Sandbox) supervise(component Component) {
 			if crashes == crashesAtStart {
 				s.giveUp(fmt.Errorf("%s keeps failing (%w); %s ends with:\n%s", component, err, s.Dir.Log(component), tail(s.Dir.Log(component))))
 			}
-			s.notify(fmt.Sprintf("%s ended (%v); restarting it", component, err))
+			s.config.Notify(fmt.Sprintf("%s ended (%v); restarting it", component, err))
 			select {
 			case <-ctx.Done():
 				return
@@ -86,7 +86,7 @@ func (s *Sandbox) supervise(component Component) {
 
 // runOnce returns how the component ended, which is never as it should.
 func (s *Sandbox) runOnce(ctx context.Context, component Component) error {
-	cmd, err := self(ctx, s.executable, component, s.flagsOf(component)...)
+	cmd, err := self(ctx, s.config.Executable, component, s.flagsOf(component)...)
 	if err != nil {
 		return err
 	}

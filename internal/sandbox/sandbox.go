@@ -1,6 +1,6 @@
 // Package sandbox runs a whole Kubernetes control plane from one binary: real
 // etcd, kube-apiserver and kube-controller-manager, and Stowage's own components,
-// each a supervised child process on loopback. Only the nodes are simulated.
+// each a supervised child process on loopback. Only the nodes and their cloud are simulated.
 package sandbox
 
 import (
@@ -13,10 +13,15 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"stowage.dev/stowage/internal/sandbox/openstack"
 )
 
 // startPatience is far above the usual seconds, for machines that are busy.
 const startPatience = 3 * time.Minute
+
+// DefaultScaleDownAfter is the autoscaler's own default.
+const DefaultScaleDownAfter = 10 * time.Minute
 
 // Config says how to run a sandbox.
 type Config struct {
@@ -25,16 +30,21 @@ type Config struct {
 	Executable string
 	// EmulatedVersion, such as 1.34, makes the API server act as an older one.
 	EmulatedVersion string
-	// Notify, if set, is told of what goes wrong while the sandbox runs.
-	Notify func(message string)
+	// ScaleDownAfter is how long the autoscaler keeps an unneeded node. The default is [DefaultScaleDownAfter].
+	ScaleDownAfter time.Duration
+	// AutoscalerFlags follow the sandbox's own, and so override those that cannot be repeated.
+	// With --nodes among them, only those groups are managed.
+	AutoscalerFlags []string
+	// CloudDriver is that of a folder that has no cloud yet. The default is magnum-cluster-api.
+	CloudDriver openstack.Driver
+	// Notify, if set, is told of what goes wrong while the sandbox runs. A detached one logs that.
+	Notify func(message string) `json:"-"`
 }
 
 // Sandbox is a running control plane, supervised by this process.
 type Sandbox struct {
-	Dir             Dir
-	executable      string
-	emulatedVersion string
-	notify          func(string)
+	Dir    Dir
+	config Config
 
 	lock      *os.File
 	urls      map[Component]string
@@ -48,18 +58,23 @@ type Sandbox struct {
 }
 
 // Start runs a sandbox, and returns once it schedules pods. It has the nodes
-// that its folder had; see simnode.Register.
+// that its folder had; see [Dir.Furnish].
 func Start(ctx context.Context, config Config) (*Sandbox, error) {
-	s, err := StartAPIServer(ctx, config)
+	s, err := open(config)
 	if err != nil {
 		return nil, err
 	}
-	for _, component := range []Component{ControllerManager, Scheduler, Controller, Extender, Gateway, Nodes} {
+	// The cloud needs nothing to start, so it does while the others wait for etcd.
+	s.supervise(OpenStack)
+	if err := s.startAPIServer(ctx); err != nil {
+		return nil, err
+	}
+	for _, component := range []Component{ControllerManager, Scheduler, Controller, Extender, Gateway, Nodes, Autoscaler} {
 		s.supervise(component)
 	}
 	for _, step := range []readiness{
 		{Scheduler, s.answers(Scheduler, "/readyz")}, {Extender, s.answers(Extender, "/version")}, {Gateway, s.answers(Gateway, "/readyz")},
-		{ControllerManager, s.controllersReady}, {Controller, s.admissionReady},
+		{ControllerManager, s.controllersReady}, {Controller, s.admissionReady}, {OpenStack, s.cloudReady},
 	} {
 		if err := s.await(ctx, step.component, step.ready); err != nil {
 			s.Stop()
@@ -81,14 +96,22 @@ func StartAPIServer(ctx context.Context, config Config) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := s.startAPIServer(ctx); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// startAPIServer stops the sandbox if it fails.
+func (s *Sandbox) startAPIServer(ctx context.Context) error {
 	for _, step := range []readiness{{Etcd, s.etcdListens}, {APIServer, s.bootstrap}} {
 		s.supervise(step.component)
 		if err := s.await(ctx, step.component, step.ready); err != nil {
 			s.Stop()
-			return nil, err
+			return err
 		}
 	}
-	return s, nil
+	return nil
 }
 
 func open(config Config) (_ *Sandbox, err error) {
@@ -96,13 +119,10 @@ func open(config Config) (_ *Sandbox, err error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Sandbox{
-		Dir: Dir(path), executable: config.Executable, emulatedVersion: config.EmulatedVersion,
-		notify: config.Notify, pids: map[Component]int{Supervisor: os.Getpid()},
+	if config.Notify == nil {
+		config.Notify = func(string) {}
 	}
-	if s.notify == nil {
-		s.notify = func(string) {}
-	}
+	s := &Sandbox{Dir: Dir(path), config: config, pids: map[Component]int{Supervisor: os.Getpid()}}
 	s.troubled, s.giveUp = context.WithCancelCause(context.Background())
 	if err := s.Dir.prepare(); err != nil {
 		return nil, err
@@ -128,7 +148,7 @@ func open(config Config) (_ *Sandbox, err error) {
 	if err := s.Dir.save(&State{formatVersion, s.urls, s.pids}); err != nil {
 		return nil, err
 	}
-	return s, s.Dir.writeCredentials(s.urls[APIServer])
+	return s, errors.Join(s.Dir.writeCredentials(s.urls[APIServer]), s.Dir.writeCloudCredentials(s.urls[Keystone]))
 }
 
 // Wait returns nil when ctx ends, and an error if the sandbox's folder is
@@ -171,7 +191,7 @@ func (s *Sandbox) recordPID(component Component, pid int) {
 		return // another sandbox may have it by now
 	}
 	if err := s.Dir.save(&State{formatVersion, s.urls, s.pids}); err != nil {
-		s.notify(err.Error())
+		s.config.Notify(err.Error())
 	}
 }
 

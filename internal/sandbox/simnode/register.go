@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kubeletapis "k8s.io/kubelet/pkg/apis"
@@ -29,7 +30,7 @@ func Register(ctx context.Context, c client.Client, machines []input.Machine, ku
 	if err := errors.Join(c.List(ctx, &nodes), c.List(ctx, &inventories)); err != nil {
 		return 0, err
 	}
-	if err := createProfiles(ctx, c, machines); err != nil {
+	if err := CreateProfiles(ctx, c, machines...); err != nil {
 		return 0, err
 	}
 	// An interrupted run may have left a node at any step.
@@ -53,6 +54,22 @@ func Register(ctx context.Context, c client.Client, machines []input.Machine, ku
 	return len(nodes.Items), group.Wait()
 }
 
+// RegisterNode adds a machine's node alone, as a kubelet does before the agent runs.
+func RegisterNode(ctx context.Context, c client.Client, machine input.Machine, kubeletVersion string) error {
+	return c.Create(ctx, readyNode(machine.Node, kubeletVersion))
+}
+
+// RegisterInventory gives a registered node the machine's inventory, unless it has one.
+func RegisterInventory(ctx context.Context, c client.Client, node *corev1.Node, machine input.Machine) error {
+	p := progress{node, &v1alpha1.NodeInventory{}}
+	if err := c.Get(ctx, client.ObjectKeyFromObject(node), p.inventory); apierrors.IsNotFound(err) {
+		p.inventory = nil
+	} else if err != nil {
+		return err
+	}
+	return p.completeInventory(ctx, c, machine)
+}
+
 // progress is what the cluster has of a machine.
 type progress struct {
 	node      *corev1.Node
@@ -71,6 +88,10 @@ func (p progress) complete(ctx context.Context, c client.Client, machine input.M
 			return err
 		}
 	}
+	return p.completeInventory(ctx, c, machine)
+}
+
+func (p progress) completeInventory(ctx context.Context, c client.Client, machine input.Machine) error {
 	if p.inventory == nil {
 		p.inventory = &v1alpha1.NodeInventory{ObjectMeta: metav1.ObjectMeta{
 			Name:            p.node.Name,
@@ -93,7 +114,8 @@ func (p progress) complete(ctx context.Context, c client.Client, machine input.M
 	return c.Status().Patch(ctx, p.inventory, before)
 }
 
-func createProfiles(ctx context.Context, c client.Client, machines []input.Machine) error {
+// CreateProfiles adds those of the machines' CPUProfiles that the cluster lacks.
+func CreateProfiles(ctx context.Context, c client.Client, machines ...input.Machine) error {
 	created := map[*v1alpha1.CPUProfile]bool{nil: true}
 	for _, machine := range machines {
 		if profile := machine.Profile; !created[profile] {
