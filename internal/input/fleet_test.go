@@ -69,3 +69,16 @@ func TestBadFleets(t *testing.T) {
 		wantFault(t, err, path, want)
 	}
 }
+
+func TestTheNamesOfNodesYetToComeAreChecked(t *testing.T) {
+	for group, want := range map[string]string{
+		"name: T4, max: 3":                           `"T4-3" cannot name a node`,
+		"name: t4, max: 3, labels: {role: a b}":      "role=a b cannot be a label",
+		"max: 100, name: " + strings.Repeat("a", 60): "kubernetes.io/hostname=",
+	} {
+		fleet, _ := readFleet(t, "nodeGroups: [{count: 0, "+group+"}]")
+		if err := fleet.CheckNames(); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", group, err, want)
+		}
+	}
+}
