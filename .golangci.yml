@@ -2,7 +2,7 @@ version: "2"
 
 run:
   timeout: 20m
-  build-tags: [realnode]
+  build-tags: [realnode, realmagnum]
 
 linters:
   default: standard
@@ -74,6 +74,26 @@ linters:
             - stowage.dev/stowage/internal/whatif
           deny:
             - {pkg: stowage.dev/stowage/internal, desc: controllers meet only through the API}
+        autoscaler:
+          list-mode: lax
+          files: ["**/internal/autoscaler/**"]
+          allow:
+            - stowage.dev/stowage/internal/autoscaler
+            - stowage.dev/stowage/internal/cloud
+            - stowage.dev/stowage/internal/cpupool
+            - stowage.dev/stowage/internal/kube
+            - stowage.dev/stowage/internal/manifests
+            - stowage.dev/stowage/internal/placement
+            - stowage.dev/stowage/internal/request
+            - stowage.dev/stowage/internal/whatif
+          deny:
+            - {pkg: stowage.dev/stowage/internal, desc: controllers meet only through the API}
+        cloud:
+          list-mode: lax
+          files: ["**/internal/cloud/**", "!$test"]
+          allow: [stowage.dev/stowage/internal/cloud]
+          deny:
+            - {pkg: stowage.dev/stowage/internal, desc: a provider knows its cloud and nothing of placement}
         whatif:
           list-mode: lax
           files: ["**/internal/whatif/**", "!$test"]
@@ -85,7 +105,7 @@ linters:
             - {pkg: stowage.dev/stowage/internal, desc: "whatif builds on scheduler, request and placement alone"}
         outside-the-sandbox:
           list-mode: lax
-          files: ["**/cmd/stowage-control/**", "**/internal/**", "!**/internal/cli/**", "!**/internal/sandbox/**"]
+          files: ["**/cmd/stowage-control/**", "**/internal/**", "!**/internal/cli/**", "!**/internal/sandbox/**", "!**/internal/cloud/magnum/*_test.go"]
           deny:
             - {pkg: stowage.dev/stowage/internal/sandbox, desc: nothing that runs in a cluster links the sandbox}
             - {pkg: go.etcd.io/etcd/server, desc: only the sandbox links etcd}

@@ -44,7 +44,7 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.metricsAddress, "metrics-address", "0", "Where /metrics is served, without authentication; 0 for nowhere")
 	flags.BoolVar(&o.leaderElect, "leader-elect", true, "Elect a leader among replicas")
 	flags.BoolVar(&o.DryRun, "dry-run", false, "Only report what would be done, in events and in the NodeGroups' status")
-	flags.DurationVar(&o.scanInterval, "scan-interval", 10*time.Second, "How often unneeded nodes are looked for. Waiting pods are served as they come")
+	flags.DurationVar(&o.scanInterval, "scan-interval", decide.DefaultScanInterval, "How often unneeded nodes are looked for. Waiting pods are served as they come")
 	flags.IntVar(&o.UnreadyCount, "ok-total-unready-count", 3, "Nothing is done while more nodes than this are unready, and more than the percentage")
 	flags.Float64Var(&o.UnreadyPercent, "max-total-unready-percentage", 45, "See --ok-total-unready-count")
 	o.addCloudFlags(flags)

@@ -15,9 +15,7 @@ import (
 const keptShown = 3
 
 func (p *pass) scaleDown(ctx context.Context) error {
-	if err := p.drain(ctx); err != nil {
-		return err
-	}
+	p.drain()
 	if !p.Scan {
 		return nil
 	}

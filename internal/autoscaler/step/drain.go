@@ -63,10 +63,7 @@ func (g *group) settled() bool {
 }
 
 // drain empties the nodes that are listed, and asks for each group's together once all are empty.
-func (p *pass) drain(ctx context.Context) error {
-	if err := p.proveAgain(ctx); err != nil {
-		return err
-	}
+func (p *pass) drain() {
 	for _, g := range p.groups {
 		var empty []string
 		for _, name := range g.nodesIn(v1alpha1.RemovalDraining) {
@@ -79,11 +76,10 @@ func (p *pass) drain(ctx context.Context) error {
 			g.requestResize(g.cloud.Size, g.cloud.Size-len(empty), empty)
 		}
 	}
-	return nil
 }
 
-// proveAgain cancels the drains whose pods have lost their room elsewhere, or
-// may no longer be moved. Disruption budgets are left to the Eviction API, since
+// proveAgain cancels the drains whose nodes a waiting pod needs, and those whose
+// pods have lost their room elsewhere, or may no longer be moved. Disruption budgets are left to the Eviction API, since
 // the drain's own evictions use them up for a while.
 func (p *pass) proveAgain(ctx context.Context) error {
 	var draining []string
@@ -93,7 +89,6 @@ func (p *pass) proveAgain(ctx context.Context) error {
 	if len(draining) == 0 {
 		return nil
 	}
-	p.applyTaints()
 	world := p.world()
 	for i, g := range p.groups {
 		nodes := g.nodesIn(v1alpha1.RemovalDraining)
@@ -110,6 +105,7 @@ func (p *pass) proveAgain(ctx context.Context) error {
 		g.unlist(kept.Node)
 		g.note(v1alpha1.ActionDrainCancelled, "%s stays because %s", kept.Node, kept.Why)
 	}
+	p.applyTaints()
 	return nil
 }
 

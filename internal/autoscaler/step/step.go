@@ -64,6 +64,8 @@ type Observed struct {
 	Rival string
 	// Scan asks for a search for unneeded nodes.
 	Scan bool
+	// Scratch may be nil; see [decide.World].
+	Scratch *whatif.Cluster
 }
 
 // Cloud is the cloud as it was read after the last request to it, and before the snapshot.
@@ -142,11 +144,11 @@ func Next(ctx context.Context, config Config, observed Observed) (*Plan, error) 
 		p.followOrders(g)
 	}
 	p.applyTaints()
-	if err := p.scaleUp(ctx); err != nil {
-		return nil, err
-	}
-	if err := p.scaleDown(ctx); err != nil {
-		return nil, err
+	// Keeping a node comes before buying one.
+	for _, stage := range []func(context.Context) error{p.proveAgain, p.scaleUp, p.scaleDown} {
+		if err := stage(ctx); err != nil {
+			return nil, err
+		}
 	}
 	p.chooseSends()
 	p.report()

@@ -16,7 +16,7 @@ import (
 // stands there as what it will be, and one whose server is removed is not there.
 func (p *pass) world() decide.World {
 	snapshot := &whatif.Snapshot{Quotas: p.Quotas, Context: p.Context}
-	world := decide.World{Snapshot: snapshot, Limits: p.Limits}
+	world := decide.World{Snapshot: snapshot, Limits: p.Limits, Scratch: p.Scratch}
 	promised, gone := map[string]*group{}, map[string]bool{}
 	for _, g := range p.groups {
 		// The newest are the likeliest to be those that are still waited for.
