@@ -31,7 +31,7 @@ type client struct {
 func (c *client) login(ctx context.Context, stale *session) (*session, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.session != stale {
+	if c.session != nil && c.session != stale {
 		return c.session, nil
 	}
 	failure := c.open(ctx)

@@ -111,6 +111,7 @@ func (p *Provider) Refresh(ctx context.Context) (*cloud.Cluster, error) {
 
 func (p *Provider) describe(g nodeGroup) cloud.Group {
 	group := cloud.Group{ID: g.UUID, Name: g.Name, Role: g.Role, Size: g.Size, Min: g.Min, MachineType: g.Flavor, State: g.state()}
+	group.NodeLabels = p.driver().nodeLabels(g)
 	if g.Max > 0 {
 		group.Max = &g.Max
 	}

@@ -16,6 +16,25 @@ const (
 	helmLabel       = "capi.stackhpc.com/node-group"
 )
 
+// The labels in which they give its role.
+const (
+	heatRoleLabel   = "magnum.openstack.org/role"
+	roleLabelPrefix = "node-role.kubernetes.io/"
+)
+
+// nodeLabels are none for an unknown driver: a pod that selects a label which never comes would buy nodes in vain.
+func (d driver) nodeLabels(g nodeGroup) map[string]string {
+	switch d {
+	case heatDriver:
+		return map[string]string{heatLabel: g.Name, heatRoleLabel: g.Role}
+	case clusterAPIDriver:
+		return map[string]string{clusterAPILabel: g.Name, roleLabelPrefix + g.Role: ""}
+	case helmDriver:
+		return map[string]string{helmLabel: helmName(g.Name)}
+	}
+	return nil
+}
+
 // MemberOf implements [cloud.Provider].
 func (p *Provider) MemberOf(node *corev1.Node) (cloud.Member, bool) {
 	group, ok := groupOf(node.Labels, p.groups)
@@ -40,9 +59,9 @@ func (p *Provider) MemberOf(node *corev1.Node) (cloud.Member, bool) {
 }
 
 func inControlPlane(labels map[string]string) bool {
-	_, current := labels["node-role.kubernetes.io/control-plane"]
-	_, older := labels["node-role.kubernetes.io/master"]
-	return current || older || labels["magnum.openstack.org/role"] == "master"
+	_, current := labels[roleLabelPrefix+"control-plane"]
+	_, older := labels[roleLabelPrefix+"master"]
+	return current || older || labels[heatRoleLabel] == "master"
 }
 
 // groupOf is false unless the labels fit exactly one group.
