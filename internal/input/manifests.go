@@ -10,6 +10,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -36,7 +38,17 @@ type object[T any] interface {
 	runtime.Object
 }
 
+// manifest is a document, and the namespace of its object if that names none.
+type manifest struct {
+	document
+	namespace string
+}
+
 func (w *Workload) addDocument(d document) error {
+	return w.addManifest(manifest{d, metav1.NamespaceDefault})
+}
+
+func (w *Workload) addManifest(d manifest) error {
 	if d.kind == "" || d.apiVersion == "" {
 		return d.at().errorf("the object needs an apiVersion and a kind")
 	}
@@ -54,13 +66,13 @@ func (w *Workload) addDocument(d document) error {
 	case "batch/v1 Job":
 		return read(w, d, w.addJob)
 	case "stowage.dev/v1alpha1 Rollout":
-		return w.readRollout(d)
+		return readRollout(w, d, w.addRollout)
 	case "v1 Namespace":
 		return readContext(w, d, coredefaults.SetObjectDefaults_Namespace)
 	case "stowage.dev/v1alpha1 GPUQuota":
 		return read(w, d, w.addQuota)
 	case "stowage.dev/v1alpha1 CPUProfile":
-		return w.profiles.add(d)
+		return w.profiles.add(d.document)
 	case "v1 Service":
 		return readContext(w, d, coredefaults.SetObjectDefaults_Service)
 	case "v1 PersistentVolume":
@@ -89,17 +101,17 @@ func (w *Workload) addDocument(d document) error {
 }
 
 // read decodes an object, checks its name and hands it on.
-func read[T any, P object[T]](w *Workload, d document, add func(document, P) error) error {
-	decoded, err := decode[T](d)
+func read[T any, P object[T]](w *Workload, d manifest, add func(document, P) error) error {
+	decoded, err := decode[T](d.document)
 	if err != nil {
 		return err
 	}
 	obj := P(decoded)
 	switch any(obj).(type) {
-	case *corev1.Namespace, *corev1.PersistentVolume, *storagev1.StorageClass:
+	case *corev1.Namespace, *corev1.PersistentVolume, *storagev1.StorageClass, *schedulingv1.PriorityClass, *nodev1.RuntimeClass:
 		obj.SetNamespace("")
 	default:
-		obj.SetNamespace(cmp.Or(obj.GetNamespace(), metav1.NamespaceDefault))
+		obj.SetNamespace(cmp.Or(obj.GetNamespace(), d.namespace))
 	}
 	if obj.GetName() == "" {
 		if obj.GetGenerateName() == "" {
@@ -114,17 +126,13 @@ func read[T any, P object[T]](w *Workload, d document, add func(document, P) err
 		return d.at("metadata", "name").errorf("%s %s is also at %s; each needs its own name", d.kind, key.name, first)
 	}
 	w.seen[key] = d.at()
-	if owner := metav1.GetControllerOf(obj); owner != nil {
-		w.owners[objectKey{owner.Kind, key.namespace, owner.Name}] = true
-		// The ReplicaSet between a pod and its Deployment may not have been exported.
-		if name, ok := strings.CutSuffix(owner.Name, "-"+obj.GetLabels()[appsv1.DefaultDeploymentUniqueLabelKey]); ok {
-			w.owners[objectKey{"Deployment", key.namespace, name}] = true
-		}
+	for _, owner := range OwnersOf(obj) {
+		w.owners[objectKey{owner.Kind, owner.Namespace, owner.Name}] = true
 	}
-	return add(d, obj)
+	return add(d.document, obj)
 }
 
-func readContext[T any, P object[T]](w *Workload, d document, setDefaults func(P)) error {
+func readContext[T any, P object[T]](w *Workload, d manifest, setDefaults func(P)) error {
 	return read(w, d, func(_ document, obj P) error {
 		setDefaults(obj)
 		w.Context = append(w.Context, obj)
@@ -167,15 +175,28 @@ func (w *Workload) addStatefulSet(d document, set *appsv1.StatefulSet) error {
 
 // addJob adds the pods that run at one time.
 func (w *Workload) addJob(d document, job *batchv1.Job) error {
-	if ptr.Deref(job.Spec.Suspend, false) || jobutil.IsJobFinished(job) {
-		w.Notes.add(d.at(), "skipped a Job that is suspended or has finished")
+	if w.skipsJob(d, job) {
 		return nil
 	}
-	field, pods := "parallelism", job.Spec.Parallelism
-	if completions := job.Spec.Completions; completions != nil && *completions < ptr.Deref(pods, 1) {
-		field, pods = "completions", completions
-	}
+	field, pods := parallelism(job)
 	return w.addReplicas(d, job, controllerRef(d, job), &job.Spec.Template, field, pods)
+}
+
+func (w *Workload) skipsJob(d document, job *batchv1.Job) bool {
+	idle := ptr.Deref(job.Spec.Suspend, false) || jobutil.IsJobFinished(job)
+	if idle {
+		w.Notes.add(d.at(), "skipped a Job that is suspended or has finished")
+	}
+	return idle
+}
+
+// parallelism returns how many of a Job's pods run at one time, and the field that says so.
+func parallelism(job *batchv1.Job) (field string, pods *int32) {
+	most := ptr.Deref(job.Spec.Parallelism, 1)
+	if completions := job.Spec.Completions; completions != nil && *completions < most {
+		return "completions", completions
+	}
+	return "parallelism", &most
 }
 
 func (w *Workload) addReplicas(d document, of metav1.Object, owner *metav1.OwnerReference, template *corev1.PodTemplateSpec, field string, replicas *int32) error {
