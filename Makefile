@@ -14,7 +14,7 @@ RACE_PACKAGES := ./internal/placement ./internal/request ./internal/scheduler ./
 REALNODE      := bin/realnode
 REALNODE_TEST := PATH="$(CURDIR)/$(REALNODE):$(CURDIR)/$(REALNODE)/conda/bin:$$PATH" go test -tags realnode -count=1 -timeout=15m
 
-.PHONY: build test race lint generate check-generated
+.PHONY: build test race realmagnum lint generate check-generated
 .PHONY: realnode realnode-quick realnode-adoption realnode-benchmark realnode-programs
 
 build: ## Build the binaries into bin/
@@ -25,6 +25,9 @@ test: ## Run every test
 
 race: ## Run the engine's and the scheduler's tests under the race detector
 	go test -race -vet=off $(RACE_PACKAGES)
+
+realmagnum: ## Run the contract suite on Debian's Keystone and Magnum; see docs/magnum.md
+	go test -tags realmagnum -count=1 -timeout=10m ./test/contract -run TestReal
 
 realnode: realnode-programs ## Test on a real kubelet and containerd, as root; see docs/real-node.md
 	$(MAKE) --jobs=2 --output-sync --assume-old=realnode-programs realnode-quick realnode-adoption
@@ -43,7 +46,7 @@ realnode-programs: $(REALNODE)/conda/bin/kubelet $(REALNODE)/containerd
 	go build -tags realnode -ldflags='-s -w' -o $(REALNODE)/ ./cmd/stowage ./cmd/stowage-agent ./cmd/stowage-launch ./test/realnode/probe
 
 lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint
-	go vet -tags realnode ./...
+	go vet -tags realnode,realmagnum ./...
 	$(GOLANGCI_LINT) run ./...
 
 generate: $(CONTROLLER_GEN) ## Regenerate deep copies and custom resource definitions

@@ -63,9 +63,8 @@ type magnumFault struct {
 	Links     []link `json:"links"`
 }
 
-// versionFault is the error for a version beyond the range. It has no status or detail.
+// versionFault is the error for a version beyond the range. It has no request id, status or detail.
 type versionFault struct {
-	RequestID   string `json:"request_id"`
 	Code        string `json:"code"`
 	Title       string `json:"title"`
 	Description string `json:"description"`
