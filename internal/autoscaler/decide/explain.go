@@ -23,7 +23,7 @@ type finding struct{ group, why string }
 func (g *grower) explain(ctx context.Context) map[*kind]Refusal {
 	refusals := map[*kind]Refusal{}
 	forSale := g.forSale()()
-	for _, n := range g.survey(ctx) {
+	for _, n := range g.survey(ctx, g.offers) {
 		cause, message := g.whyNot(ctx, n, forSale)
 		refusals[n.kind] = Refusal{Cause: cause, Message: bounded(message)}
 	}

@@ -29,15 +29,16 @@ func (g *grower) fill(ctx context.Context, from func() supply) {
 
 func (g *grower) estimate(ctx context.Context, from func() supply) []lot {
 	s := from()
-	if !slices.ContainsFunc(g.offers, func(o *offer) bool { return s.has(o) > 0 }) {
+	offers := slices.DeleteFunc(slices.Clone(g.offers), func(o *offer) bool { return s.has(o) == 0 })
+	if len(offers) == 0 {
 		return nil
 	}
-	needs := g.survey(ctx)
+	needs := g.survey(ctx, offers)
 	if g.err != nil || ctx.Err() != nil {
 		return nil
 	}
 	g.ration(needs, s)
-	return cheapestMix(g.offers, needs, s)
+	return cheapestMix(offers, needs, s)
 }
 
 // ration leaves to each need only the pods that its quota will reach, in the

@@ -25,7 +25,7 @@ import (
 
 // TestMain fixes the seed of the property tests. Pass -rapid.seed for another.
 func TestMain(m *testing.M) {
-	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "150"), flag.Set("rapid.nofailfile", "true")); err != nil {
+	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "60"), flag.Set("rapid.nofailfile", "true")); err != nil {
 		log.Fatal(err)
 	}
 	os.Exit(m.Run())

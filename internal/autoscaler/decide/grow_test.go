@@ -96,6 +96,18 @@ func TestGrow(t *testing.T) {
 			groups: []group{cpuGroup("cpu"), small(), large()}, pods: []pod{cores("a", 16), share("b", 10).asks(corev1.ResourceCPU, 1)},
 			buys: nodes{"cpu": 1, "small": 1},
 		},
+		"without prices a card that the pod would starve is waste": {
+			groups: []group{gpuGroup("lean", 2, "T4"), gpuGroup("rich", 2, "T4").has(corev1.ResourceCPU, 32)},
+			pods:   []pod{whole("a", 1).asks(corev1.ResourceCPU, 12)}, buys: nodes{"rich": 1},
+		},
+		"spare cores that no card needs are waste too": {
+			groups: []group{gpuGroup("lean", 2, "T4"), gpuGroup("rich", 2, "T4").has(corev1.ResourceCPU, 32)},
+			pods:   []pod{whole("a", 1).asks(corev1.ResourceCPU, 8)}, buys: nodes{"lean": 1},
+		},
+		"a price outweighs a starved card": {
+			groups: []group{gpuGroup("lean", 2, "T4").price(1), gpuGroup("rich", 2, "T4").has(corev1.ResourceCPU, 32).price(1.01)},
+			pods:   []pod{whole("a", 1).asks(corev1.ResourceCPU, 12)}, buys: nodes{"lean": 1},
+		},
 		"an unknown price is no bargain": {groups: []group{gpuGroup("a", 2, "T4"), t4().price(9)}, pods: whole("a", 1).times(1), buys: nodes{"t4": 1}},
 		"a free group wins":              {groups: []group{small().price(1), large().price(0)}, pods: whole("a", 1).times(1), buys: nodes{"large": 1}},
 		"daemons take their part": {

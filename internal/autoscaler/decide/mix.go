@@ -35,8 +35,8 @@ type lot struct {
 	offer *offer
 	cargo []cargo
 	nodes int
-	// worth is that of one node's cargo.
-	worth float64
+	// worth is that of one node's cargo, and cost that of the node with what the cargo strands.
+	worth, cost float64
 }
 
 // cargo is pods of one kind on one node.
@@ -144,7 +144,7 @@ func (p *plan) greedy() *plan {
 		if len(options) == 0 {
 			return p
 		}
-		l := slices.MaxFunc(options, func(a, b lot) int { return compareCosts(a.worth/a.offer.cost, b.worth/b.offer.cost) })
+		l := slices.MaxFunc(options, func(a, b lot) int { return compareCosts(a.worth/a.cost, b.worth/b.cost) })
 		// Nothing changes until a kind or the group runs short.
 		l.nodes = p.supply.has(l.offer)
 		for _, c := range l.cargo {
@@ -182,6 +182,7 @@ func (p *plan) load(o *offer, first int) lot {
 			l.cargo, l.worth, slots = append(l.cargo, cargo{it.need, i, pods}), l.worth+float64(pods)*it.worth, slots-pods
 		}
 	}
+	l.cost = o.cost + o.perStranded*stranded(o.empty, &node)
 	return l
 }
 
@@ -225,7 +226,7 @@ func (p *plan) beats(other *plan) bool {
 
 func (p *plan) total() (cost float64, nodes int) {
 	for _, l := range p.lots {
-		cost, nodes = cost+float64(l.nodes)*l.offer.cost, nodes+l.nodes
+		cost, nodes = cost+float64(l.nodes)*l.cost, nodes+l.nodes
 	}
 	return cost, nodes
 }

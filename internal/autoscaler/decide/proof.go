@@ -12,6 +12,7 @@ import (
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/placement"
 	"stowage.dev/stowage/internal/request"
 	"stowage.dev/stowage/internal/whatif"
 )
@@ -24,9 +25,11 @@ type proof struct {
 	expendableBelow int32
 	machines        map[string]machine
 	podsOn          map[string][]*corev1.Pod
+	demands         map[string][]*placement.Demand
 	// closed nodes receive nothing.
 	closed sets.Set[string]
-	// undecided are the candidates that may yet go.
+	// undecided are the candidates that may yet go, and those whose trial failed.
+	// The next scan tries those after the marked ones, and has to find the same seats.
 	undecided map[string]*candidate
 	// The pods of the nodes that go, and their rules about other pods.
 	moved    []*corev1.Pod
@@ -40,7 +43,7 @@ type proof struct {
 
 func newProof(world *World, expendableBelow int32) *proof {
 	p := &proof{
-		world: world, expendableBelow: expendableBelow, machines: world.machines(), podsOn: map[string][]*corev1.Pod{},
+		world: world, expendableBelow: expendableBelow, machines: world.machines(), podsOn: map[string][]*corev1.Pod{}, demands: map[string][]*placement.Demand{},
 		closed: sets.New[string](), undecided: map[string]*candidate{}, close: func() {},
 	}
 	for _, pod := range world.Pods {
@@ -69,6 +72,17 @@ func (p *proof) open(ctx context.Context) bool {
 		}
 	}
 	return p.err == nil
+}
+
+// demandsOn returns those of a node's pods, in their order. One that cannot be read is nil.
+func (p *proof) demandsOn(node string) []*placement.Demand {
+	if p.demands[node] == nil {
+		for _, pod := range p.podsOn[node] {
+			demand, _ := request.Demand(pod)
+			p.demands[node] = append(p.demands[node], demand)
+		}
+	}
+	return p.demands[node]
 }
 
 // needsRoom reports whether a pod's going makes another. Most controllers
@@ -137,7 +151,7 @@ func (p *proof) reopen(ctx context.Context, a *asker, candidates []*candidate) *
 
 func (p *proof) keep(node, why string) {
 	if c := p.undecided[node]; c != nil {
-		c.why = why
+		c.why = cmp.Or(c.why, why)
 		delete(p.undecided, node)
 	}
 }
@@ -184,7 +198,7 @@ func (p *proof) vacate(ctx context.Context, c *candidate) (why string) {
 	if why != "" || len(movers) == 0 {
 		return why
 	}
-	if why = cmp.Or(p.plainlyStuck(movers), p.entangled(movers)); why != "" {
+	if why = p.entangled(movers); why != "" {
 		return why
 	}
 
@@ -202,7 +216,7 @@ func (p *proof) vacate(ctx context.Context, c *candidate) (why string) {
 		bound := p.seat(ctx, a, taken)
 		if bound == nil {
 			p.undo(c, movers[:i])
-			return fitsNowhere(a)
+			return fitsNowhere(a.pod)
 		}
 		taken.Insert(bound.Spec.NodeName)
 	}
@@ -242,18 +256,25 @@ func (p *proof) movers(ctx context.Context, c *candidate) (movers []*asker, why 
 	return movers, ""
 }
 
-// plainlyStuck spares most nodes of a busy cluster the trial and its undoing.
-func (p *proof) plainlyStuck(movers []*asker) string {
-	for _, a := range movers {
-		room, err := p.cluster.HasRoom(a.kind.demand, func(name string) bool { return p.takes(name, a) })
-		if p.check(err); !room {
-			return fitsNowhere(a)
+// keepStuck keeps the nodes with a pod that no other node has room for. That
+// spares most of a busy cluster the trial, and has the rest's pods go to them first.
+func (p *proof) keepStuck(ctx context.Context, candidates []*candidate) {
+	for _, c := range candidates {
+		for i, pod := range p.podsOn[c.name] {
+			if c.why != "" {
+				break
+			}
+			if demand := p.demandsOn(c.name)[i]; demand != nil && p.needsRoom(pod) && p.open(ctx) {
+				room, err := p.cluster.HasRoom(demand, func(name string) bool { return name != c.name && !p.closed.Has(name) })
+				if p.check(err); !room {
+					p.keep(c.name, fitsNowhere(pod))
+				}
+			}
 		}
 	}
-	return ""
 }
 
-func fitsNowhere(a *asker) string { return nameOf(a.pod) + " fits on no node that stays" }
+func fitsNowhere(pod *corev1.Pod) string { return nameOf(pod) + " fits on no node that stays" }
 
 // entangled keeps a node whose pods go by where those of another unneeded node
 // are, or the other way round. Either proof would hold only if both nodes went.

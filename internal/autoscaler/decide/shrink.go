@@ -5,11 +5,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 
 	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/placement"
 	"stowage.dev/stowage/internal/request"
 )
 
@@ -66,6 +68,7 @@ func Shrink(ctx context.Context, world World, candidates []string, rules Rules) 
 	}
 	if len(s.proof.undecided) > 0 {
 		s.proof.seatOthers(ctx, all)
+		s.proof.keepStuck(ctx, all)
 	}
 	for _, c := range all {
 		if c.why == "" && ctx.Err() == nil {
@@ -104,12 +107,14 @@ type shrinker struct {
 // candidate is a node that might go.
 type candidate struct {
 	machine
-	name   string
-	group  *Group
-	size   size
-	cost   float64
-	use    float64
+	name  string
+	group *Group
+	size  size
+	cost  float64
+	use   float64
+	// marked nodes were unneeded at the last scan, and have been so since that time.
 	marked bool
+	since  time.Time
 	moves  []*corev1.Pod
 	// why is set once the node is known to stay.
 	why string
@@ -134,7 +139,8 @@ func newShrinker(world *World, rules Rules) *shrinker {
 	return s
 }
 
-// candidates returns the named nodes in the order in which they are tried.
+// candidates returns the named nodes in the order in which they are tried. The
+// marked ones keep the order of the scans that found them, so that their proofs repeat.
 func (s *shrinker) candidates(names []string) []*candidate {
 	groups := map[string]*Group{}
 	for i := range s.world.Groups {
@@ -159,12 +165,12 @@ func (s *shrinker) candidates(names []string) []*candidate {
 			continue
 		}
 		c.size = sizeOf(c.machine)
-		c.cost, c.use = tariff.cost(c.group, c.size), useOf(c.machine, c.size, s.proof.podsOn[name])
-		_, c.marked = MarkedSince(c.Node)
+		c.cost, c.use = tariff.cost(c.group, c.size), useOf(c.machine, c.size, s.proof.demandsOn(name))
+		c.since, c.marked = MarkedSince(c.Node)
 		c.marked = c.marked || c.removing()
 	}
 	slices.SortStableFunc(all, func(a, b *candidate) int {
-		return cmp.Or(trueFirst(a.marked, b.marked), cmp.Compare(b.cost, a.cost), cmp.Compare(a.use, b.use))
+		return cmp.Or(trueFirst(a.marked, b.marked), a.since.Compare(b.since), cmp.Compare(b.cost, a.cost), cmp.Compare(a.use, b.use))
 	})
 	return all
 }
@@ -220,11 +226,11 @@ func (s *shrinker) shortage(c *candidate) string {
 }
 
 func (s *shrinker) decide(ctx context.Context, c *candidate) {
-	delete(s.proof.undecided, c.name)
 	if c.why = s.shortage(c); c.why == "" {
 		c.why = s.proof.vacate(ctx, c)
 	}
 	if c.why == "" {
+		delete(s.proof.undecided, c.name)
 		s.spare[c.group]--
 		s.limits.add(c.size, -1)
 		s.budgets.spend(c.moves)
@@ -232,14 +238,14 @@ func (s *shrinker) decide(ctx context.Context, c *candidate) {
 }
 
 // useOf is the part of a node's cards that its pods hold, or without cards the larger of CPU and memory.
-func useOf(m machine, whole size, pods []*corev1.Pod) float64 {
+func useOf(m machine, whole size, demands []*placement.Demand) float64 {
 	var cpu, memory, percent int64
 	var cardMiB int64
 	if m.inventory != nil && len(m.inventory.Status.GPUs) > 0 {
 		cardMiB = m.inventory.Status.GPUs[0].MemoryMiB
 	}
-	for _, pod := range pods {
-		if demand, err := request.Demand(pod); err == nil {
+	for _, demand := range demands {
+		if demand != nil {
 			cpu, memory, percent = cpu+demand.MilliCPU, memory+demand.MemoryBytes, percent+demand.Size(cardMiB)
 		}
 	}

@@ -19,7 +19,8 @@ type offer struct {
 	*Group
 	index int
 	size  size
-	cost  float64
+	// cost is that of a node, and perStranded what each card that it strands adds.
+	cost, perStranded float64
 	// sample is a new node, empty what it has left beside its daemons, and slots
 	// how many more pods it takes. The first survey sets them.
 	sample *corev1.Node
@@ -35,7 +36,9 @@ func offersOf(world *World) (offers []*offer) {
 	for i := range world.Groups {
 		if group := &world.Groups[i]; group.Template != nil {
 			size := group.nodeSize(nil)
-			offers = append(offers, &offer{Group: group, size: size, cost: tariff.cost(group, size)})
+			offers = append(offers, &offer{
+				Group: group, size: size, cost: tariff.cost(group, size), perStranded: tariff.perBulk(group) * coresPerCard,
+			})
 		}
 	}
 	slices.SortFunc(offers, func(a, b *offer) int { return cmp.Compare(a.Name, b.Name) })
@@ -88,8 +91,8 @@ type verdict struct {
 	refusal *placement.Refusal
 }
 
-// survey tries the pods that have no seat on one new node of each group.
-func (g *grower) survey(ctx context.Context) (needs []*need) {
+// survey tries the pods that have no seat on one new node of each of the groups. The others take none.
+func (g *grower) survey(ctx context.Context, offers []*offer) (needs []*need) {
 	byKind := map[*kind]*need{}
 	for _, a := range g.homeless {
 		if !a.seeks() {
@@ -103,7 +106,7 @@ func (g *grower) survey(ctx context.Context) (needs []*need) {
 		}
 		byKind[a.kind].askers = append(byKind[a.kind].askers, a)
 	}
-	for _, o := range g.offers {
+	for _, o := range offers {
 		if len(needs) == 0 || ctx.Err() != nil {
 			break
 		}

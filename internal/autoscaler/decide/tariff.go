@@ -1,5 +1,7 @@
 package decide
 
+import "k8s.io/utils/ptr"
+
 const (
 	// coresPerCard makes the waste of a card worse than that of any node's CPU and memory.
 	coresPerCard = 1000
@@ -34,8 +36,13 @@ func tariffOf(world *World, machines map[string]machine) (highest tariff) {
 
 // cost is what nodes are compared by. It is never zero.
 func (t tariff) cost(group *Group, s size) float64 {
+	return ptr.Deref(group.HourlyPrice, 0) + t.perBulk(group)*s.bulk()
+}
+
+// perBulk is what waste costs in a group. Beside a price it only breaks ties.
+func (t tariff) perBulk(group *Group) float64 {
 	if group.HourlyPrice != nil {
-		return *group.HourlyPrice + tieBreak*s.bulk()
+		return tieBreak
 	}
-	return (float64(t) + 2*tieBreak) * s.bulk()
+	return float64(t) + 2*tieBreak
 }
