@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
@@ -59,6 +60,7 @@ func setup(mgr manager.Manager, o *options, provider cloud.Provider) error {
 		Watches(&v1alpha1.NodeGroup{}, wakeWhen(specChanged[*v1alpha1.NodeGroup])).
 		Watches(&v1alpha1.GPUQuota{}, wakeWhen(specChanged[*v1alpha1.GPUQuota])).
 		WithOptions(controller.Options{
+			LogConstructor:        func(*reconcile.Request) logr.Logger { return mgr.GetLogger() },
 			ReconciliationTimeout: longestPass,
 			RateLimiter:           workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](shortestRetry, longestRetry),
 		}).
