@@ -28,8 +28,11 @@ var benchmarks = map[string]func(*bench, context.Context) error{
 	"throughput": (*bench).throughput,
 	"live":       (*bench).liveTrace,
 	"startup":    (*bench).startup,
+	"reaction":   (*bench).reaction,
 	"admission":  (*bench).admission,
 	"rollout":    (*bench).rollout,
+	"autoscale":  (*bench).autoscale,
+	"decision":   (*bench).decision,
 }
 
 type bench struct {
