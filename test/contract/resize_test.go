@@ -20,7 +20,7 @@ func resizeIsConfirmed(t *testing.T, l *lab) {
 	grown := l.group(provider, "gpu")
 	equal(t, "size", grown.Size, 2)
 	equal(t, "state", grown.State, cloud.GroupChanging)
-	equal(t, "size of the default group", l.record(openstack.DefaultWorker).Size, 0)
+	equal(t, "size of the default group", l.group(provider, openstack.DefaultWorker).Size, 0)
 
 	must(t, l.resize(provider, "gpu", 0, 2)) // a repeat, as after a restart
 	must(t, l.resize(provider, "gpu", 2, 3)) // while the first is in progress

@@ -42,9 +42,9 @@ func TestStillbornServerIsFoundAndRemoved(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			l := newLab(t, c.driver)
 			l.seed("gpu", 1)
-			l.growWith("gpu", c.fate)
+			l.growGPUsWith(c.fate)
 			// A good server comes after it, which Heat would drop if the name were wrong.
-			l.growWith("gpu", openstack.Joins)
+			l.growGPUsWith(openstack.Joins)
 			servers := l.servers("gpu")
 
 			failed := slices.DeleteFunc(l.instances("gpu"), func(i cloud.Instance) bool { return i.Failure == nil })

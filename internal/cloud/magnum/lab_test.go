@@ -123,9 +123,10 @@ func (l *lab) resize(group string, from, to int, remove ...string) error {
 	return l.Resize(l.t.Context(), cloud.Resize{Group: group, From: from, To: to, Remove: remove})
 }
 
-// growWith adds a server that has a fate.
-func (l *lab) growWith(group string, fate openstack.Fate) {
+// growGPUsWith adds a server that has a fate.
+func (l *lab) growGPUsWith(fate openstack.Fate) {
 	l.t.Helper()
+	const group = "gpu"
 	size := len(l.servers(group))
 	must(l.t, l.sim.SetFaults(group, openstack.GroupFaults{Servers: fate}))
 	must(l.t, l.resize(group, size, size+1))

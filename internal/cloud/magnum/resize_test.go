@@ -98,7 +98,7 @@ func TestHeatStackWithASurplusIsNotShrunk(t *testing.T) {
 func TestClusterAPIRemovesNothingBesideAMachineWithoutAServer(t *testing.T) {
 	l := newLab(t, openstack.ClusterAPI)
 	running := l.seed("gpu", 1)[0]
-	l.growWith("gpu", openstack.Refused)
+	l.growGPUsWith(openstack.Refused)
 	servers := l.servers("gpu")
 	wantError(t, l.resize("gpu", 2, 1, running.ID), cloud.Failed, "providerID")
 	equal(t, "servers", l.servers("gpu"), servers)
@@ -180,7 +180,7 @@ func TestSizeThatASlowDriverTakesBackIsNoSuccess(t *testing.T) {
 func TestLaterFailureKeepsTheSizeAndIsReported(t *testing.T) {
 	l := newLab(t, openstack.Heat)
 	l.seed("gpu", 0)
-	l.growWith("gpu", openstack.Errored)
+	l.growGPUsWith(openstack.Errored)
 	group := l.described("gpu")
 	equal(t, "size", group.Size, 1)
 	equal(t, "state", group.State, cloud.GroupFailed)

@@ -139,7 +139,7 @@ func (s *state) objection(g *group) error {
 	case g.Faults.Raise != "":
 		return errors.New(g.Faults.Raise)
 	case g.Faults.QuotaFull && g.Size > len(g.Machines), g.Size > mostServers:
-		return errors.New(quotaMessage)
+		return errors.New(quotaMessage) //nolint:staticcheck // Nova's own words
 	}
 	return nil
 }

@@ -190,7 +190,7 @@ func resizeGroup(x *exchange) reply {
 	case g.Role == roleMaster:
 		return magnumError(http.StatusBadRequest, "Resizing a master nodegroup is not supported.")
 	case !g.allow(*body.Count):
-		return magnumError(http.StatusBadRequest, "Resizing %s outside the allowed range: %s", g.Name, g.limits.describe())
+		return magnumError(http.StatusBadRequest, "Resizing %s outside the allowed range: %s", g.Name, g.describe())
 	}
 	resize := Resize{Time: x.now, Group: g.Name, Count: *body.Count, Remove: body.Remove}
 	x.Resizes = append(x.Resizes[max(0, len(x.Resizes)+1-resizesKept):], resize)

@@ -189,7 +189,7 @@ func createGroup(x *exchange) reply {
 }
 
 func outsideLimits(g *group) reply {
-	return magnumError(http.StatusConflict, "node_count (%d) for %s is invalid (%s).", g.Size, g.Name, g.limits.describe())
+	return magnumError(http.StatusConflict, "node_count (%d) for %s is invalid (%s).", g.Size, g.Name, g.describe())
 }
 
 func patchGroup(x *exchange, stored *group) reply {
