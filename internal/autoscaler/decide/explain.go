@@ -22,7 +22,8 @@ type finding struct{ group, why string }
 // explain says why nothing is bought for each kind that has pods without a seat.
 func (g *grower) explain(ctx context.Context) map[*kind]Refusal {
 	refusals := map[*kind]Refusal{}
-	forSale := g.forSale()()
+	forSale := g.forSale(g.ordered())()
+	clear(forSale.stock)
 	for _, n := range g.survey(ctx, g.offers) {
 		cause, message := g.whyNot(ctx, n, forSale)
 		refusals[n.kind] = Refusal{Cause: cause, Message: bounded(message)}

@@ -83,15 +83,18 @@ func (g *grower) carryOut(ctx context.Context, lots []lot) (anySeated bool) {
 			}
 		}
 	}
+	next := map[*need]int{} // of its askers
 	for _, l := range plan {
 		used := false
 		for _, c := range l.cargo {
-			for n, i := c.need, 0; i < c.pods && len(n.askers) > 0 && ctx.Err() == nil; i++ {
+			for n, i := c.need, 0; i < c.pods && next[n] < len(n.askers) && ctx.Err() == nil; i++ {
+				a := n.askers[next[n]]
 				g.add(ctx, l.node)
-				if bound, _ := g.cluster.FitOn(ctx, n.askers[0].pod, l.node.name); bound != nil {
-					n.askers[0].node, n.askers, used = l.node.name, n.askers[1:], true
+				if bound, _ := g.cluster.FitOn(ctx, a.pod, l.node.name); bound != nil {
+					a.node, used = l.node.name, true
+					next[n]++
 				} else {
-					n.askers = nil // the plan is wrong about this kind
+					next[n] = len(n.askers) // the plan is wrong about this kind
 				}
 			}
 		}

@@ -2,7 +2,6 @@ package decide
 
 import (
 	"context"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -146,87 +145,6 @@ func (g *grower) seatOnPresent(ctx context.Context, queue []*asker) {
 		default:
 			g.homeless = append(g.homeless, a)
 		}
-	}
-}
-
-// maxPasses bounds the search for a purchase that holds; one or two are usual.
-const maxPasses = 8
-
-// settle leaves the homeless pods seated on added nodes.
-//
-// The next decision will know how many nodes are coming, but not which pod was
-// meant for which. So a purchase stands only once the pods have been seated on
-// it just as that decision will seat them, with none left that would buy more.
-func (g *grower) settle(ctx context.Context) {
-	if len(g.homeless) == 0 {
-		return
-	}
-	stock := g.ordered()
-	g.fill(ctx, g.inStock(stock))
-	if !g.anyHomeless() {
-		return
-	}
-	// An estimate will do for a start, since the first pass tries it.
-	first := g.estimate(ctx, g.forSale())
-	if len(first) == 0 {
-		return
-	}
-	for _, l := range first {
-		stock[l.offer.index] += l.nodes
-	}
-	for range maxPasses {
-		g.clear()
-		g.fill(ctx, g.inStock(stock))
-		g.fill(ctx, g.forSale())
-		ordered := g.ordered()
-		if slices.Equal(ordered, stock) {
-			return
-		}
-		stock = ordered
-	}
-}
-
-func (g *grower) anyHomeless() bool { return slices.ContainsFunc(g.homeless, (*asker).seeks) }
-
-// used counts the added nodes, by offer.
-func (g *grower) used() []int {
-	used := make([]int, len(g.offers))
-	for _, node := range g.added {
-		used[node.offer.index]++
-	}
-	return used
-}
-
-// ordered counts the nodes that are coming or would be bought, by offer.
-func (g *grower) ordered() []int {
-	ordered := g.used()
-	for i, o := range g.offers {
-		ordered[i] = max(ordered[i], o.Coming)
-	}
-	return ordered
-}
-
-// inStock offers what has not been added yet of so many nodes.
-func (g *grower) inStock(stock []int) func() supply {
-	return func() supply {
-		left := g.used()
-		for i := range left {
-			left[i] = stock[i] - left[i]
-		}
-		return supply{nodes: left}
-	}
-}
-
-// forSale offers what the limits allow beside the nodes that are ordered.
-func (g *grower) forSale() func() supply {
-	return func() supply {
-		s := supply{nodes: make([]int, len(g.offers)), limits: slices.Clone(g.limits)}
-		for i, ordered := range g.ordered() {
-			o := g.offers[i]
-			s.nodes[i] = o.headroom()
-			s.take(o, ordered-o.Coming)
-		}
-		return s
 	}
 }
 

@@ -14,22 +14,6 @@ const (
 	margin = 1e-12
 )
 
-// supply is the nodes that a plan may use.
-type supply struct {
-	nodes  []int // by offer
-	limits limits
-}
-
-func (s supply) has(o *offer) int {
-	room, _ := s.limits.room(o.size)
-	return max(0, min(s.nodes[o.index], room))
-}
-
-func (s supply) take(o *offer, nodes int) {
-	s.nodes[o.index] -= nodes
-	s.limits.add(o.size, nodes)
-}
-
 // lot is nodes of one group that all get the same pods.
 type lot struct {
 	offer *offer
@@ -102,7 +86,7 @@ func newPlan(offers []*offer, items []item, from supply) *plan {
 }
 
 func (p *plan) clone() *plan {
-	return &plan{p.offers, p.items, slices.Clone(p.left), supply{slices.Clone(p.supply.nodes), slices.Clone(p.supply.limits)}, slices.Clone(p.lots)}
+	return &plan{p.offers, p.items, slices.Clone(p.left), p.supply.clone(), slices.Clone(p.lots)}
 }
 
 // finish completes the plan greedily, takes its last nodes back, and chooses

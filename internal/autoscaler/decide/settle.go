@@ -1,0 +1,144 @@
+package decide
+
+import (
+	"context"
+	"slices"
+)
+
+// maxPasses bounds the search for a purchase that holds; one or two are usual.
+const maxPasses = 8
+
+// tally counts nodes by offer.
+type tally []int
+
+func (t tally) within(other tally) bool {
+	for i := range t {
+		if t[i] > other[i] {
+			return false
+		}
+	}
+	return true
+}
+
+func (t tally) plus(lots []lot) tally {
+	sum := slices.Clone(t)
+	for _, l := range lots {
+		sum[l.offer.index] += l.nodes
+	}
+	return sum
+}
+
+// settle leaves the homeless pods seated on added nodes.
+//
+// The next decision will know how many nodes are coming, but not which pod was
+// meant for which. So a purchase stands only once the pods have been seated on
+// it just as that decision will seat them, with none left that would buy more.
+func (g *grower) settle(ctx context.Context) {
+	stock, none := g.ordered(), make(tally, len(g.offers))
+	if g.fill(ctx, g.inStock(stock)); !g.anyHomeless() {
+		return
+	}
+	// The ideal is what would be bought if nothing were coming, so the next decision
+	// arrives at it too. Planning anew within a stock packs worse, and would buy again.
+	more := g.estimate(ctx, g.forSale(stock))
+	ideal := more
+	if !stock.within(none) {
+		g.clear()
+		ideal = g.estimate(ctx, g.afresh)
+	} else if len(more) == 0 {
+		return
+	}
+	switch idealNodes := none.plus(ideal); {
+	case idealNodes.within(stock):
+	case len(more) > 0 && stock.within(idealNodes):
+		stock = idealNodes
+	default:
+		stock = stock.plus(more)
+	}
+	for range maxPasses {
+		g.clear()
+		if none.plus(ideal).within(stock) && g.carryOut(ctx, ideal) {
+			g.topUp(ctx)
+		}
+		g.fill(ctx, g.inStock(stock))
+		g.fill(ctx, g.forSale(stock))
+		ordered := g.ordered()
+		if slices.Equal(ordered, stock) {
+			return
+		}
+		stock = ordered
+	}
+}
+
+func (g *grower) anyHomeless() bool { return slices.ContainsFunc(g.homeless, (*asker).seeks) }
+
+// used counts the added nodes.
+func (g *grower) used() tally {
+	used := make(tally, len(g.offers))
+	for _, node := range g.added {
+		used[node.offer.index]++
+	}
+	return used
+}
+
+// ordered counts the nodes that are coming or would be bought.
+func (g *grower) ordered() tally {
+	ordered := g.used()
+	for i, o := range g.offers {
+		ordered[i] = max(ordered[i], o.Coming)
+	}
+	return ordered
+}
+
+// supply is the nodes that a plan may use: those in stock, and those for sale that the limits allow.
+type supply struct {
+	stock, forSale tally
+	limits         limits
+}
+
+func (s supply) has(o *offer) int {
+	room, _ := s.limits.room(o.size)
+	return s.stock[o.index] + max(0, min(s.forSale[o.index], room))
+}
+
+func (s supply) take(o *offer, nodes int) {
+	bought := max(0, nodes-s.stock[o.index])
+	s.stock[o.index] -= nodes - bought
+	s.forSale[o.index] -= bought
+	s.limits.add(o.size, bought)
+}
+
+func (s supply) clone() supply {
+	return supply{slices.Clone(s.stock), slices.Clone(s.forSale), slices.Clone(s.limits)}
+}
+
+// afresh offers what would be for sale if the coming nodes had not been bought.
+func (g *grower) afresh() supply {
+	s := supply{make(tally, len(g.offers)), make(tally, len(g.offers)), slices.Clone(g.limits)}
+	for i, o := range g.offers {
+		s.forSale[i] = o.headroom() + o.Coming
+		s.limits.add(o.size, -o.Coming)
+	}
+	return s
+}
+
+// forSale offers what has not been added yet of a stock, and what can be bought beside it.
+func (g *grower) forSale(stock tally) func() supply {
+	return func() supply {
+		s := g.afresh()
+		for i, used := range g.used() {
+			s.take(g.offers[i], max(used, stock[i]))
+			s.stock[i] = max(0, stock[i]-used)
+		}
+		return s
+	}
+}
+
+// inStock offers the stock alone.
+func (g *grower) inStock(stock tally) func() supply {
+	return func() supply {
+		s := g.forSale(stock)()
+		clear(s.forSale)
+		return s
+	}
+}
