@@ -20,6 +20,7 @@ import (
 type simulateOptions struct {
 	nodes, pods, policy, placements string
 	format                          format
+	autoscale                       autoscaleOptions
 }
 
 func newSimulate() *cobra.Command {
@@ -29,8 +30,13 @@ func newSimulate() *cobra.Command {
 		Short: "Place pods on nodes offline, with the real scheduler",
 		Long: `Places the pods in file order, one at a time, and reports what was allocated,
 why GPU stayed idle and why pods were refused. No pod leaves or is preempted.
-Either file may be a folder of files, or - for standard input.`,
-		Example: "  stowage simulate --nodes examples/nodes.yaml --pods examples/shares.yaml",
+Either file may be a folder of files, or - for standard input.
+
+With --autoscale the pods come and go by their timestamps, and node groups grow
+and shrink. It reports the GPU-hours paid, the waits and the evictions, beside
+those of an autoscaler that sees only each node's totals.`,
+		Example: "  stowage simulate --nodes examples/nodes.yaml --pods examples/shares.yaml\n" +
+			"  stowage simulate --autoscale --nodes examples/autoscaling-nodes.yaml --pods examples/trace.csv",
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
 	}
@@ -39,6 +45,7 @@ Either file may be a folder of files, or - for standard input.`,
 	flags.StringVar(&o.pods, "pods", "", "The pods: openb CSV or Kubernetes manifests")
 	flags.StringVar(&o.policy, "policy", string(placement.Stowage), "How to pack: stowage, or the baselines fgd and best-fit")
 	flags.StringVar(&o.placements, "placements", "", "Write each pod's node and cards to this CSV file")
+	o.autoscale.addFlags(cmd)
 	o.format.addFlag(cmd)
 	completeFlag(cmd, "policy", string(placement.Stowage), string(placement.FGD), string(placement.BestFit))
 	cobra.CheckErr(errors.Join(cmd.MarkFlagRequired("nodes"), cmd.MarkFlagRequired("pods")))
@@ -54,6 +61,10 @@ func (o *simulateOptions) run(cmd *cobra.Command) error {
 		return usagef("only one of --nodes and --pods can be standard input")
 	case isAmong(o.placements, o.nodes) || isAmong(o.placements, o.pods):
 		return usagef("--placements would overwrite an input, or be read as one next time; choose a file outside them")
+	case o.autoscale.on:
+		return o.replay(cmd)
+	case cmd.Flags().Changed(flagBootTime) || cmd.Flags().Changed(flagScaleDownAfter):
+		return usagef("--%s and --%s need --autoscale", flagBootTime, flagScaleDownAfter)
 	}
 	machines, err := readNodes(cmd, o.nodes)
 	if err != nil {
@@ -76,7 +87,8 @@ func (o *simulateOptions) run(cmd *cobra.Command) error {
 	}
 	printNotes(cmd.ErrOrStderr(), workload.Notes)
 
-	result, err := simulate.Run(cmd.Context(), cluster, workload.Pods, policy, newProgress(cmd.ErrOrStderr(), len(workload.Pods)))
+	progress := newProgress(cmd.ErrOrStderr(), "Placing")
+	result, err := simulate.Run(cmd.Context(), cluster, workload.Pods, policy, func(done int) { progress(done, len(workload.Pods)) })
 	if err != nil {
 		return err
 	}
@@ -104,18 +116,18 @@ func sameFile(a, b string) bool {
 
 // newProgress says nothing for a short run. It rewrites one line on a terminal,
 // and adds a line now and then elsewhere.
-func newProgress(w io.Writer, total int) func(done int) {
+func newProgress(w io.Writer, doing string) func(done, total int) {
 	every, ending, erase := 2*time.Second, "\n", ""
 	if isTerminal(w) {
 		every, ending, erase = 200*time.Millisecond, "", "\r\x1b[K"
 	}
 	next := time.Now().Add(time.Second)
-	return func(done int) {
+	return func(done, total int) {
 		if now := time.Now(); done == total {
 			fmt.Fprint(w, erase)
 		} else if now.After(next) {
 			next = now.Add(every)
-			fmt.Fprintf(w, "%sPlacing pod %d of %d (%d%%)%s", erase, done, total, 100*done/total, ending)
+			fmt.Fprintf(w, "%s%s pod %d of %d (%d%%)%s", erase, doing, done, total, 100*done/total, ending)
 		}
 	}
 }
