@@ -178,7 +178,7 @@ func (p *planner) worldWith(pods []*corev1.Pod) decide.World {
 	for _, w := range p.workloads {
 		if w.OnEachNode() {
 			sets = append(slices.DeleteFunc(sets, func(set appsv1.DaemonSet) bool { return set.Namespace == w.Namespace && set.Name == w.Name }), appsv1.DaemonSet{
-				ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: w.Name, UID: types.UID(w.Ref.String())},
+				ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: w.Name, UID: types.UID(w.String())},
 				Spec:       appsv1.DaemonSetSpec{Template: corev1.PodTemplateSpec{ObjectMeta: w.model.ObjectMeta, Spec: w.model.Spec}},
 			})
 		}
