@@ -24,11 +24,11 @@ import (
 // IsBare reports whether a running sandbox has no nodes, and no group that may have been scaled to none.
 func (d Dir) IsBare(ctx context.Context) (bool, error) {
 	f, err := d.furnisher(ctx)
-	if err != nil || len(f.present) > 0 {
+	if err != nil {
 		return false, err
 	}
-	overview, err := f.cloud.Overview(ctx)
-	return !slices.ContainsFunc(overview.Groups, func(g openstack.Group) bool { return g.Min == 0 && ptr.Deref(g.Max, 0) > 0 }), err
+	growsFromNone := func(g openstack.Group) bool { return g.Min == 0 && ptr.Deref(g.Max, 0) > 0 }
+	return len(f.present) == 0 && !slices.ContainsFunc(f.before.Groups, growsFromNone), nil
 }
 
 // Furnish gives a running sandbox the fleet's groups, nodes and profiles, and
@@ -65,7 +65,8 @@ func (d Dir) Furnish(ctx context.Context, fleet *input.Fleet) (kept int, err err
 type furnisher struct {
 	client client.Client
 	cloud  openstack.Admin
-	// present has the nodes that were there before, by name.
+	// before is the cloud as it was, and present has the nodes that there were, by name.
+	before  openstack.Overview
 	present map[string]*corev1.Node
 	// machines are to be registered, some as these servers.
 	machines []input.Machine
@@ -79,10 +80,11 @@ func (d Dir) furnisher(ctx context.Context) (*furnisher, error) {
 		return nil, err
 	}
 	var nodes corev1.NodeList
-	if err := c.List(ctx, &nodes); err != nil {
+	before, err := cloud.Overview(ctx)
+	if err := errors.Join(err, c.List(ctx, &nodes)); err != nil {
 		return nil, err
 	}
-	f := &furnisher{client: c, cloud: cloud, present: map[string]*corev1.Node{}}
+	f := &furnisher{client: c, cloud: cloud, before: before, present: map[string]*corev1.Node{}}
 	for i, node := range nodes.Items {
 		f.present[node.Name] = &nodes.Items[i]
 	}
@@ -105,10 +107,8 @@ func (f *furnisher) addGroup(ctx context.Context, group input.Group) error {
 	if err := client.IgnoreAlreadyExists(f.client.Create(ctx, nodeGroupOf(group))); err != nil {
 		return err
 	}
-	seeded, err := f.cloud.Seed(ctx, openstack.GroupSpec{
-		Name: group.Name, Count: group.Count, Min: group.Min, Max: &group.Max,
-		Flavor: flavor, BootTime: metav1.Duration{Duration: group.BootTime}, Taken: f.lastNumber(group.Name),
-	})
+	spec := f.specOf(group, flavor)
+	seeded, err := f.cloud.Seed(ctx, spec)
 	if err != nil {
 		return err
 	}
@@ -120,7 +120,21 @@ func (f *furnisher) addGroup(ctx context.Context, group input.Group) error {
 			}
 		}
 	}
+	group.Min, group.Max = spec.Min, *spec.Max
 	return f.updateTerms(ctx, group)
+}
+
+func (f *furnisher) specOf(group input.Group, flavor openstack.Flavor) openstack.GroupSpec {
+	spec := openstack.GroupSpec{
+		Name: group.Name, Count: group.Count, Min: group.Min, Max: &group.Max, Flavor: flavor, BootTime: metav1.Duration{Duration: group.BootTime},
+	}
+	if group.Min < group.Max {
+		spec.Taken = f.lastNumber(group.Name)
+	} else if size := f.before.Group(group.Name).Size; size > group.Count {
+		// A file takes no node away, and a fixed group is not left for the autoscaler to shrink.
+		spec.Count, spec.Min, spec.Max = size, size, &size
+	}
+	return spec
 }
 
 func (f *furnisher) addServer(ctx context.Context, server openstack.Server, machine input.Machine) error {

@@ -212,6 +212,11 @@ func TestTheLifeOfASandboxsCloud(t *testing.T) {
 		status := group.Status
 		return errors.Join(err, unless(status.Size == 3 && status.Coming == 0 && *group.Spec.MaxSize == 3 && status.HourlyPrice == "0.5", fmt.Sprintf("the group is %+v", group)))
 	})
+
+	t.Log("One with a lower count leaves a fixed group nothing to lose.")
+	s.furnish(`nodeGroups: [{name: fixed, count: 1, memory: 8Gi, cpu: {coresPerSocket: 2}}]`)
+	fixed := s.overview().Group("fixed")
+	wantEqual(t, "size and limits", []int{fixed.Size, fixed.Min, *fixed.Max}, []int{3, 3, 3})
 }
 
 func TestUpLeavesSomebodyElsesCloudCredentialsAlone(t *testing.T) {
