@@ -48,13 +48,7 @@ func (g *grower) settle(ctx context.Context) {
 	} else if len(more) == 0 {
 		return
 	}
-	switch idealNodes := none.plus(ideal); {
-	case idealNodes.within(stock):
-	case len(more) > 0 && stock.within(idealNodes):
-		stock = idealNodes
-	default:
-		stock = stock.plus(more)
-	}
+	stock = g.firstGuess(stock, none.plus(ideal), stock.plus(more))
 	for range maxPasses {
 		g.clear()
 		if none.plus(ideal).within(stock) && g.carryOut(ctx, ideal) {
@@ -68,6 +62,27 @@ func (g *grower) settle(ctx context.Context) {
 		}
 		stock = ordered
 	}
+}
+
+// firstGuess completes the coming nodes to the ideal, unless that is dearer than
+// topping them up with what the pods that they leave over need, or passes a limit.
+func (g *grower) firstGuess(coming, ideal, toppedUp tally) tally {
+	completed, s := slices.Clone(coming), g.forSale(coming)()
+	clear(s.stock)
+	var dearer float64
+	for i, o := range g.offers {
+		missing := max(0, ideal[i]-coming[i])
+		if missing > s.has(o) {
+			return toppedUp
+		}
+		s.take(o, missing)
+		completed[i] += missing
+		dearer += float64(completed[i]-toppedUp[i]) * o.cost
+	}
+	if dearer > 0 {
+		return toppedUp
+	}
+	return completed
 }
 
 func (g *grower) anyHomeless() bool { return slices.ContainsFunc(g.homeless, (*asker).seeks) }
