@@ -37,8 +37,8 @@ and shrink. It reports the GPU-hours paid, the waits and the evictions, beside
 those of an autoscaler that sees only each node's totals.`,
 		Example: "  stowage simulate --nodes examples/nodes.yaml --pods examples/shares.yaml\n" +
 			"  stowage simulate --autoscale --nodes examples/autoscaling-nodes.yaml --pods examples/trace.csv",
-		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&o.nodes, "nodes", "", "The nodes: "+nodeFormats)

@@ -123,8 +123,8 @@ func (p pod) ownedBy(apiVersion, kind string) pod {
 
 func (p pod) bare() pod                       { p.OwnerReferences = nil; return p }
 func (p pod) on(node string) pod              { p.Spec.NodeName = node; return p }
-func (p pod) in(namespace string) pod         { p.Namespace = namespace; return p }
-func (p pod) app(name string) pod             { p.Labels["app"] = name; return p }
+func (p pod) system() pod                     { p.Namespace = metav1.NamespaceSystem; return p }
+func (p pod) ofX() pod                        { p.Labels["app"] = "x"; return p }
 func (p pod) annotated(key, value string) pod { p.Annotations[key] = value; return p }
 func (p pod) only(model string) pod           { return p.annotated(v1alpha1.AnnotationGPUModels, model) }
 func (p pod) priority(priority int32) pod     { p.Spec.Priority = &priority; return p }
@@ -147,8 +147,8 @@ func (p pod) tolerant() pod {
 	return p
 }
 
-func (p pod) port(port int32) pod {
-	p.Spec.Containers[0].Ports = []corev1.ContainerPort{{HostPort: port, ContainerPort: port}}
+func (p pod) onPort80() pod {
+	p.Spec.Containers[0].Ports = []corev1.ContainerPort{{HostPort: 80, ContainerPort: 80}}
 	return p
 }
 

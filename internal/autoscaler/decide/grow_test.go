@@ -111,7 +111,7 @@ func TestGrow(t *testing.T) {
 		"an unknown price is no bargain": {groups: []group{gpuGroup("a", 2, "T4"), t4().price(9)}, pods: whole("a", 1).times(1), buys: nodes{"t4": 1}},
 		"a free group wins":              {groups: []group{small().price(1), large().price(0)}, pods: whole("a", 1).times(1), buys: nodes{"large": 1}},
 		"daemons take their part": {
-			groups: []group{cpuGroup("cpu").daemon(cores("d", 1).port(80))}, pods: append(cores("a", 8).times(2), newPod("b").port(80)),
+			groups: []group{cpuGroup("cpu").daemon(cores("d", 1).onPort80())}, pods: append(cores("a", 8).times(2), newPod("b").onPort80()),
 			buys:    nodes{"cpu": 2},
 			refuses: map[string]string{"b": "FitsNoGroup: fits no node group: cpu (node(s) didn't have free ports for the requested pod ports)"},
 		},
@@ -127,7 +127,7 @@ func TestGrow(t *testing.T) {
 		"pods that cannot share a node get small ones": {
 			groups: []group{small().price(1), large().price(2)}, pods: whole("a", 1).apart(corev1.LabelHostname).times(8), buys: nodes{"small": 8},
 		},
-		"two kinds want one port":           {groups: []group{t4()}, pods: []pod{share("a", 10).port(80), share("b", 20).port(80)}, buys: nodes{"t4": 2}},
+		"two kinds want one port":           {groups: []group{t4()}, pods: []pod{share("a", 10).onPort80(), share("b", 20).onPort80()}, buys: nodes{"t4": 2}},
 		"a pod follows one that is new too": {groups: []group{t4()}, pods: []pod{share("a", 10).beside("b"), share("b", 10)}, buys: nodes{"t4": 1}},
 		"spread pods grow both zones": {
 			groups: []group{cpuGroup("a").label(zone, "a").nodes(1).price(1), cpuGroup("b").label(zone, "b").nodes(1).price(2)},

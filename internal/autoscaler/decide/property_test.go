@@ -61,7 +61,7 @@ func drawPods(t *rapid.T) (pods []pod) {
 		case "model":
 			p.only("V100")
 		case "port":
-			p.port(80)
+			p.onPort80()
 		case "apart":
 			p.apart(corev1.LabelHostname)
 		case "spread":

@@ -68,7 +68,7 @@ func queueOf(snapshot *whatif.Snapshot, pods []*corev1.Pod) []*asker {
 // sweep offers each pod that seeks a node to seat, but none of a kind that has
 // been refused: room only shrinks. Only a kind that depends on other pods is
 // tried again, once some have been seated.
-func sweep(ctx context.Context, queue []*asker, seat func(*asker) bool) (anySeated bool) {
+func sweep(ctx context.Context, queue []*asker, seat func(*asker) bool) {
 	refusedAt, seated := map[*kind]int{}, 0
 	for again := true; again; {
 		before := seated
@@ -84,7 +84,6 @@ func sweep(ctx context.Context, queue []*asker, seat func(*asker) bool) (anySeat
 		}
 		again = seated > before
 	}
-	return seated > 0
 }
 
 // awaitingDrivers returns a snapshot in which no storage driver refuses a node

@@ -114,7 +114,7 @@ func TestShrink(t *testing.T) {
 		},
 		"a drain holds although it has evicted a pod and has no budgets": {
 			groups: []group{cpuGroup("cpu").nodes(2)}, edits: edits{"cpu-1": drain}, candidates: []string{"cpu-1"},
-			pods: []pod{cores("old", 8).on("cpu-1").deleted(), cores("new", 8), cores("dns", 8).in("kube-system").on("cpu-1")},
+			pods: []pod{cores("old", 8).on("cpu-1").deleted(), cores("new", 8), cores("dns", 8).system().on("cpu-1")},
 			goes: []string{"cpu-1 dns"},
 		},
 		"a drain is off if a waiting pod needs the node": {
@@ -149,14 +149,14 @@ func TestShrink(t *testing.T) {
 		"of nodes whose pods spread against each other, one goes at a time": {
 			groups: []group{cpuGroup("cpu").nodes(3)},
 			pods: []pod{
-				cores("a", 1).app("x").spread(corev1.LabelHostname).on("cpu-1"), cores("b", 1).app("x").spread(corev1.LabelHostname).on("cpu-2"),
-				cores("c", 2).app("x").spread(corev1.LabelHostname).on("cpu-3"),
+				cores("a", 1).ofX().spread(corev1.LabelHostname).on("cpu-1"), cores("b", 1).ofX().spread(corev1.LabelHostname).on("cpu-2"),
+				cores("c", 2).ofX().spread(corev1.LabelHostname).on("cpu-3"),
 			},
 			goes: []string{"cpu-1 a"}, stays: whys{"cpu-2": "the place of pod default/b depends on pods that are to move first"}, candidates: []string{"cpu-1", "cpu-2"},
 		},
 		"a budget is shared between nodes": {
 			groups: []group{cpuGroup("cpu").nodes(3)}, candidates: []string{"cpu-1", "cpu-2"},
-			pods:  []pod{newPod("a").app("x").on("cpu-1"), newPod("b").app("x").on("cpu-1"), newPod("c").app("x").on("cpu-2")},
+			pods:  []pod{newPod("a").ofX().on("cpu-1"), newPod("b").ofX().on("cpu-1"), newPod("c").ofX().on("cpu-2")},
 			rules: func(r *decide.Rules) { r.Budgets = append(r.Budgets, budget("default", "x", 1)) },
 			goes:  []string{"cpu-1 a b"}, stays: whys{"cpu-2": "the disruption budget x has nothing left for pod default/c"},
 		},
@@ -258,17 +258,17 @@ func TestWhichPodsKeepANode(t *testing.T) {
 		"a safe Job's with a card":    {pod: safe(carded().ownedBy("batch/v1", "Job"))},
 		"a Job's without a card":      {pod: newPod("a").ownedBy("batch/v1", "Job")},
 		"a bare one":                  {pod: newPod("a").bare(), noSkips: true, want: "has no controller to replace it"},
-		"a safe one with every fault": {pod: safe(newPod("a").bare().in("kube-system").volume(host))},
+		"a safe one with every fault": {pod: safe(newPod("a").bare().system().volume(host))},
 		"an unsafe one":               {pod: newPod("a").annotated(decide.AnnotationSafeToEvict, "false"), want: "is annotated as not safe to evict"},
 		"one that must finish":        {pod: newPod("a").annotated(decide.AnnotationSafeToEvict, "on-completion"), want: "only once it has finished"},
 		"another project's Rollout's": {pod: newPod("a").ownedBy("argoproj.io/v1alpha1", "Rollout"), want: "belongs to a Rollout, which may not replace it"},
-		"a system pod":                {pod: newPod("a").in("kube-system"), want: "is a system pod without a disruption budget"},
-		"a system pod with a budget":  {pod: newPod("a").in("kube-system"), budgets: budgets{budget("kube-system", "a", 1)}},
+		"a system pod":                {pod: newPod("a").system(), want: "is a system pod without a disruption budget"},
+		"a system pod with a budget":  {pod: newPod("a").system(), budgets: budgets{budget("kube-system", "a", 1)}},
 		"local storage": {
 			pod: newPod("a").volume(memory).volume(host).volume(disk).annotated(decide.AnnotationSafeLocalVolumes, "v1"), want: "has the local volume v2",
 		},
 		"local storage that can go":  {pod: newPod("a").volume(host).volume(disk).annotated(decide.AnnotationSafeLocalVolumes, "v0, v1")},
-		"the skips switched off":     {pod: newPod("a").in("kube-system").volume(disk).ownedBy("example.com/v1", "Thing"), noSkips: true},
+		"the skips switched off":     {pod: newPod("a").system().volume(disk).ownedBy("example.com/v1", "Thing"), noSkips: true},
 		"a spent budget":             {pod: safe(newPod("a")), budgets: budgets{budget("default", "a", 0)}, want: "has nothing left for pod default/a"},
 		"another namespace's budget": {pod: newPod("a"), budgets: budgets{budget("other", "a", 0)}},
 		"a budget that lets it go":   {pod: notReady, budgets: budgets{lenient}},
