@@ -31,6 +31,7 @@ const (
 	// Of CanGrow and CanShrink.
 	ReasonAtLimit           = "AtLimit"
 	ReasonBackedOff         = "BackedOff"
+	ReasonShrinking         = "Shrinking"
 	ReasonUnusable          = "Unusable"
 	ReasonRemovalUnsafe     = "RemovalUnsafe"
 	ReasonDisabled          = "Disabled"
@@ -106,6 +107,10 @@ type NodeGroupStatus struct {
 	// +listType=atomic
 	Orders []NodeOrder `json:"orders,omitempty"`
 
+	// Surplus is set while the group has more nodes than servers.
+	// +optional
+	Surplus *NodeSurplus `json:"surplus,omitempty"`
+
 	// Removals lists the nodes that are on their way out.
 	// +optional
 	// +listType=map
@@ -146,6 +151,9 @@ type GroupResize struct {
 	// +listType=atomic
 	Remove []string    `json:"remove,omitempty"`
 	Since  metav1.Time `json:"since"`
+	// LastError is the answer to the last try, if that left the outcome open.
+	// +optional
+	LastError string `json:"lastError,omitempty"`
 }
 
 // NodeOrder is servers that were asked for together.
@@ -156,6 +164,13 @@ type NodeOrder struct {
 	// Failed servers are no longer waited for.
 	// +optional
 	Failed bool `json:"failed,omitempty"`
+}
+
+// NodeSurplus keeps Nodes that have outlived their servers from being taken for servers that were bought later.
+type NodeSurplus struct {
+	// The Nodes that were created up to this time have that many servers between them.
+	Until   metav1.Time `json:"until"`
+	Servers int32       `json:"servers"`
 }
 
 // NodeRemoval is a node on its way out.
@@ -209,7 +224,8 @@ const (
 	// ActionDrainCancelled is for a node that turned out to be needed.
 	ActionDrainCancelled ScalingAction = "DrainCancelled"
 	// ActionCleanUp removes servers that never became nodes.
-	ActionCleanUp ScalingAction = "CleanUp"
+	ActionCleanUp       ScalingAction = "CleanUp"
+	ActionCleanUpFailed ScalingAction = "CleanUpFailed"
 	// ActionDryRun is what would have been done.
 	ActionDryRun ScalingAction = "DryRun"
 )

@@ -49,15 +49,17 @@ func (r *reconciler) send(ctx context.Context, groups []*v1alpha1.NodeGroup) (se
 			cloudErrors.WithLabelValues(string(cloud.KindOf(answer))).Inc()
 			log.FromContext(ctx).Error(answer, "Resizing", "group", request.Group, "from", request.From, "to", request.To)
 		}
-		update, settled := step.Outcome(r.Config, group, answer, time.Now())
-		if !settled {
+		update, changed := step.Outcome(r.Config, group, answer, time.Now())
+		if changed {
+			if err := r.write(ctx, update); err != nil {
+				return settledAny, err
+			}
+		}
+		if update.Status.Resize != nil {
 			if cloud.KindOf(answer) != cloud.Changed {
 				r.resendAt = time.Now().Add(r.scanInterval)
 			}
 			break
-		}
-		if err := r.write(ctx, update); err != nil {
-			return settledAny, err
 		}
 		settledAny = true
 	}

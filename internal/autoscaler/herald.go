@@ -2,6 +2,7 @@ package autoscaler
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -9,8 +10,6 @@ import (
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"stowage.dev/stowage/api/v1alpha1"
-	"stowage.dev/stowage/internal/autoscaler/decide"
 	"stowage.dev/stowage/internal/autoscaler/step"
 )
 
@@ -36,7 +35,7 @@ type herald struct {
 }
 
 type told struct {
-	cause decide.Cause
+	about string
 	at    time.Time
 }
 
@@ -45,7 +44,7 @@ func newHerald(recorder events.EventRecorder) *herald { return &herald{events: r
 func (h *herald) announce(ctx context.Context, update step.Update) {
 	for _, decision := range update.News {
 		kind := corev1.EventTypeNormal
-		if decision.Action == v1alpha1.ActionScaleUpFailed || decision.Action == v1alpha1.ActionScaleDownFailed {
+		if strings.HasSuffix(string(decision.Action), "Failed") {
 			kind = corev1.EventTypeWarning
 		}
 		h.events.Eventf(update.NodeGroup, nil, kind, string(decision.Action), action, "%s", decision.Message)
@@ -60,16 +59,17 @@ func (h *herald) tell(notices []step.Notice) {
 	h.told = map[types.UID]told{}
 	unserved.Reset()
 	for _, notice := range notices {
-		reason := reasonBought
+		// The recorder folds events of one reason and action into a series, which keeps the first one's text.
+		reason, about := reasonBought, action+string(notice.Cause)+notice.Group
 		if notice.Cause != "" {
 			reason = reasonNotBought
 			unserved.WithLabelValues(string(notice.Cause)).Inc()
 		}
-		if before, ok := last[notice.Pod.UID]; ok && before.cause == notice.Cause && now.Sub(before.at) < repeatAfter {
+		if before, ok := last[notice.Pod.UID]; ok && before.about == about && now.Sub(before.at) < repeatAfter {
 			h.told[notice.Pod.UID] = before
 		} else if left--; left >= 0 {
-			h.events.Eventf(notice.Pod, nil, corev1.EventTypeNormal, reason, action+string(notice.Cause), "%s", notice.Message)
-			h.told[notice.Pod.UID] = told{notice.Cause, now}
+			h.events.Eventf(notice.Pod, nil, corev1.EventTypeNormal, reason, about, "%s", notice.Message)
+			h.told[notice.Pod.UID] = told{about, now}
 		}
 	}
 }

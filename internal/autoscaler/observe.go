@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -19,6 +20,9 @@ import (
 	"stowage.dev/stowage/internal/cloud"
 	"stowage.dev/stowage/internal/whatif"
 )
+
+// detailPatience bounds the reading of all machine types and servers, so that a service that hangs does not stop the rest.
+const detailPatience = 30 * time.Second
 
 // reading is the last look at the cloud and for rivals. The zero value is out of date.
 type reading struct {
@@ -44,10 +48,12 @@ func (r *reconciler) observe(ctx context.Context) (*step.Observed, error) {
 		return nil, err
 	}
 	if observed.Cloud != nil {
-		observed.Cloud.Members = map[string]cloud.Member{}
+		observed.Cloud.Members, r.unidentified = map[string]cloud.Member{}, sets.New[string]()
 		for _, node := range observed.Nodes {
 			if member, ok := r.provider.MemberOf(node); ok {
-				observed.Cloud.Members[node.Name] = member
+				if observed.Cloud.Members[node.Name] = member; member.Instance == "" {
+					r.unidentified.Insert(member.Group)
+				}
 			}
 		}
 	}
@@ -109,6 +115,8 @@ func (r *reconciler) readCloud(ctx context.Context, objects []v1alpha1.NodeGroup
 	if err != nil {
 		return nil, err
 	}
+	ctx, cancel := context.WithTimeout(ctx, detailPatience)
+	defer cancel()
 	read := &step.Cloud{Cluster: cluster, GPULabel: r.provider.GPULabel(), Machines: map[string]cloud.MachineType{}, Instances: map[string][]cloud.Instance{}}
 	succeeded := func(what, group string, err error) bool {
 		if err != nil && cloud.KindOf(err) != cloud.Unsupported {
@@ -118,13 +126,16 @@ func (r *reconciler) readCloud(ctx context.Context, objects []v1alpha1.NodeGroup
 		return err == nil
 	}
 	for _, group := range r.Selection.Of(cluster.Groups) {
-		if machine, err := r.provider.Template(ctx, group.Name); succeeded("the machine type", group.Name, err) {
-			read.Machines[group.Name] = machine
-		}
-		if object := named(objects, step.ObjectName(group.Name)); object != nil && len(object.Status.Orders) > 0 {
+		if object := named(objects, step.ObjectName(group.Name)); object != nil && len(object.Status.Orders) > 0 || r.unidentified.Has(group.Name) {
 			if instances, err := r.provider.Instances(ctx, group.Name); succeeded("the servers", group.Name, err) {
 				read.Instances[group.Name] = instances
 			}
+		}
+		if machine, err := r.provider.Template(ctx, group.Name); succeeded("the machine type", group.Name, err) {
+			r.machineTypes[group.MachineType] = machine
+		}
+		if machine, known := r.machineTypes[group.MachineType]; known {
+			read.Machines[group.Name] = machine
 		}
 	}
 	return read, nil

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -32,7 +33,11 @@ type reconciler struct {
 	batch    batch
 
 	reading reading
-	scanned time.Time
+	// machineTypes are as they could last be read.
+	machineTypes map[string]cloud.MachineType
+	// unidentified has the groups with a node whose server the provider can tell only once it has listed them.
+	unidentified sets.Set[string]
+	scanned      time.Time
 	// resendAt spares a cloud that has left a request in doubt.
 	resendAt time.Time
 }

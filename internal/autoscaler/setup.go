@@ -43,7 +43,7 @@ var theCluster = reconcile.Request{NamespacedName: types.NamespacedName{Name: "c
 func setup(mgr manager.Manager, o *options, provider cloud.Provider) error {
 	r := &reconciler{
 		options: o, Client: mgr.GetClient(), live: mgr.GetAPIReader(), provider: provider,
-		herald: newHerald(mgr.GetEventRecorder(string(manifests.Autoscaler))),
+		herald: newHerald(mgr.GetEventRecorder(string(manifests.Autoscaler))), machineTypes: map[string]cloud.MachineType{},
 	}
 	startsWaiting := func(before, after *corev1.Pod) bool {
 		waits := step.Waits(after) && (before == nil || !step.Waits(before) || len(before.Spec.SchedulingGates) != len(after.Spec.SchedulingGates))

@@ -83,6 +83,11 @@ func fallsOverOnQuota(f *farm) {
 	f.wantOn(f.run("a", f.here, percent(40)), "dear-1")
 	f.groupSays("cheap", v1alpha1.ConditionCanGrow, v1alpha1.ReasonBackedOff, "Quota exceeded")
 	f.restsWith("cheap")
+	eventually(f.T, func() error {
+		var events corev1.EventList
+		must(f.T, f.List(f.Context(), &events, client.InNamespace(f.name), client.MatchingFields{"reason": "TriggeredScaleUp"}))
+		return unless(len(events.Items) == 2, fmt.Sprint("want the pod told of both groups: ", events.Items))
+	})
 }
 
 func removesAStillbornServer(f *farm) {

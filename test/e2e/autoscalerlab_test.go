@@ -71,15 +71,13 @@ func (f *farm) addGroup(name string, nodes int, price float64, hardware string) 
 
 func (f *farm) here(pod *corev1.Pod) { pod.Spec.NodeSelector = map[string]string{labelFarm: f.name} }
 
-func (f *farm) awaitGroup(name, what string, holds func(v1alpha1.NodeGroupStatus) bool) (status v1alpha1.NodeGroupStatus) {
+func (f *farm) awaitGroup(name, what string, holds func(v1alpha1.NodeGroupStatus) bool) {
 	f.Helper()
 	eventually(f.T, func() error {
 		group := &v1alpha1.NodeGroup{}
 		must(f.T, f.Get(f.Context(), client.ObjectKey{Name: f.named(name)}, group))
-		status = group.Status
-		return unless(holds(status), fmt.Sprintf("group %s is not %s: %+v", name, what, status))
+		return unless(holds(group.Status), fmt.Sprintf("group %s is not %s: %+v", name, what, group.Status))
 	})
-	return status
 }
 
 func (f *farm) groupSays(name, kind, reason string, texts ...string) {

@@ -29,6 +29,7 @@ const (
 	nothingLost loss = iota
 	requestLost
 	replyLost
+	forbidden
 )
 
 // server has the same name as its node.
@@ -47,8 +48,8 @@ type pool struct {
 	servers, leaving []*server
 	serial           int
 
-	fate      fate
-	quotaFull bool
+	fate                fate
+	quotaFull, keepsAll bool
 	// ignoresNames and listsNoServers are what some drivers do.
 	ignoresNames, listsNoServers bool
 }
@@ -96,12 +97,16 @@ func (l *lab) resize(request cloud.Resize) error {
 	switch {
 	case l.loses == requestLost || l.cloudDown:
 		return cloud.Errorf(cloud.Unavailable, "503")
+	case l.loses == forbidden:
+		return cloud.Errorf(cloud.Unauthorized, "403")
 	case p.Size == request.To:
 		return nil
 	case p.Size != request.From:
 		return cloud.Errorf(cloud.Changed, "resized by another")
 	case len(request.Remove) != max(0, request.From-request.To), p.ignoresNames && request.To < request.From, request.To < p.Min, request.To > *p.Max:
 		l.Fatalf("%+v is sent for %+v", request, p.Group)
+	case p.keepsAll && request.To < request.From:
+		return cloud.Errorf(cloud.Failed, "the driver raised")
 	case p.quotaFull && request.To > request.From:
 		p.Failure = cloud.Errorf(cloud.OutOfCapacity, "quota exceeded")
 		return p.Failure
@@ -109,7 +114,7 @@ func (l *lab) resize(request cloud.Resize) error {
 	for _, id := range request.Remove {
 		i := slices.IndexFunc(p.servers, func(s *server) bool { return idOf(s.name) == id })
 		if i < 0 {
-			l.Fatalf("%+v names a server that the group does not have", request)
+			l.Fatalf("%+v names a server that the group does not have:\n%s", request, l)
 		}
 		p.servers[i].at = l.now.Add(shutdownTime)
 		p.leaving = append(p.leaving, p.servers[i])

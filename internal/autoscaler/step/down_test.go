@@ -68,6 +68,7 @@ func TestADrainIsCancelled(t *testing.T) {
 		"when a pod has to wait":     func(l *lab) { l.addPods(2, "") },
 		"when the pod objects":       func(l *lab) { l.pods[1].Annotations[decide.AnnotationSafeToEvict] = "false" },
 		"when the minimum is raised": func(l *lab) { l.group("dear").Spec.MinSize = new(int32(1)) },
+		"when it is switched off":    func(l *lab) { l.config.ScaleDown = false },
 		"when a rival shows":         func(l *lab) { l.rival = "its Lease" },
 		"when the cloud stays down":  func(l *lab) { l.cloudDown, l.config.Eviction = true, time.Hour },
 	} {
@@ -125,6 +126,67 @@ func TestANodeThatOutlivesItsServerIsDeleted(t *testing.T) {
 	l.keepsNodes = true
 	l.until("the Node has gone", func() bool { return l.node("dear-1") == nil && l.atRest() })
 	l.wantResizes("dear 1>0")
+}
+
+// Such a server keeps the group's state from ever saying that a removal is done.
+func TestARemovalEndsBesideAServerThatNeverJoins(t *testing.T) {
+	for _, fate := range []fate{errs, neverJoins} {
+		l := newLab(t)
+		only := l.addGroup("only", "", 1)
+		l.keepsNodes, only.fate, only.listsNoServers = true, fate, true
+		l.untilDecided(v1alpha1.ActionScaleDown)
+		only.add(1, l.now.Add(bootTime))
+		l.until("the Node has gone", func() bool { return len(l.nodes) == 0 })
+		l.run(10 * time.Minute)
+		l.wantResizes("only 1>0")
+		l.wantFalse("only", v1alpha1.ConditionReady, v1alpha1.ReasonStillborn)
+	}
+}
+
+func TestAServerThatCannotBeRemovedHoldsUpOnlyItsOwnGroup(t *testing.T) {
+	l := newLab(t)
+	stuck := l.addGroup("stuck", "", 1)
+	stuck.fate, stuck.keepsAll = errs, true
+	stuck.add(1, l.now.Add(tick+time.Second))
+	l.config.Timers.AfterFailure = time.Hour
+	l.untilDecided(v1alpha1.ActionCleanUpFailed)
+	l.addGroup("other", "", 1)
+	l.run(10 * time.Minute)
+	l.wantResizes("other 1>0")
+	l.wantFalse("stuck", v1alpha1.ConditionCanShrink, v1alpha1.ReasonStillborn)
+}
+
+func TestNoPodIsEvictedOntoANodeThatHasNotArrived(t *testing.T) {
+	l := newLab(t)
+	l.addGroup("dear", "2", 1)
+	l.addPod("dear-1")
+	l.addGroup("cheap", "1", 0).add(1, l.now)
+	l.advance(tick)
+	l.node("cheap-1").Spec.Taints = []corev1.Taint{{Key: "startup-taint.cluster-autoscaler.kubernetes.io/driver", Effect: corev1.TaintEffectNoSchedule}}
+	l.run(l.config.Provision - 2*tick)
+	l.want(len(l.evicted) == 0 && l.group("cheap").Status.Coming == 1, "the pod left where it is")
+}
+
+func TestDaemonsThatAskAreEvictedLastHoweverLongThatTakes(t *testing.T) {
+	l := halfEmpty(t)
+	slow, daemon := l.pods[1], l.addPod("dear-1")
+	slow.Finalizers = []string{"example.com/hold"}
+	daemon.OwnerReferences[0].Kind, daemon.Annotations["cluster-autoscaler.kubernetes.io/enable-ds-eviction"] = "DaemonSet", "true"
+	l.untilDecided(v1alpha1.ActionDrain)
+	l.run(l.config.Eviction + tick)
+	l.want(slices.Equal(l.evicted, []string{slow.Name}), "the daemon left for now")
+	slow.Finalizers = nil
+	l.run(3 * tick)
+	l.want(slices.Equal(l.evicted, []string{slow.Name, daemon.Name}), "the daemon evicted")
+	l.wantResizes("dear 1>0")
+}
+
+func TestAnAnswerThatCannotChangeEndsARemovalAtOnce(t *testing.T) {
+	for loses, want := range map[loss]string{forbidden: "from 1 to 0: 403", requestLost: "has not confirmed the resize in 4m0s: 503"} {
+		l := halfEmpty(t)
+		l.loses = loses
+		l.wantText(l.untilDecided(v1alpha1.ActionScaleDownFailed), want)
+	}
 }
 
 func TestItStandsBack(t *testing.T) {

@@ -1,8 +1,10 @@
 package step
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -17,13 +19,14 @@ const annotationEvictDaemon = "cluster-autoscaler.kubernetes.io/enable-ds-evicti
 
 // followRemovals ends the removals that are done, and those that cannot be.
 func (p *pass) followRemovals(g *group) {
-	if draining := g.nodesIn(v1alpha1.RemovalDraining); p.hold != nil && len(draining) > 0 {
+	if draining, cause := g.nodesIn(v1alpha1.RemovalDraining), cmp.Or(p.hold, p.switchedOff()); cause != nil && len(draining) > 0 {
 		g.unlist(draining...)
-		g.note(v1alpha1.ActionDrainCancelled, "Keeping %s, since %s", list(draining), p.hold.message)
+		g.note(v1alpha1.ActionDrainCancelled, "Keeping %s, since %s", list(draining), cause.message)
 	}
 	for _, removal := range slices.Clone(g.Status.Removals) {
 		// A later node may have taken the name.
-		if p.Cloud.Members[removal.Node].Instance != removal.Instance && removal.Phase != v1alpha1.RemovalRequested {
+		member, there := p.Cloud.Members[removal.Node]
+		if (!there || cmp.Or(member.Instance, removal.Instance) != removal.Instance) && removal.Phase != v1alpha1.RemovalRequested {
 			g.unlist(removal.Node)
 		}
 	}
@@ -35,31 +38,44 @@ func (p *pass) followRemovals(g *group) {
 		return
 	}
 	for _, name := range confirmed {
-		switch node := p.nodes[name]; {
-		case g.cloud.State == cloud.GroupChanging:
-		case !template.Ready(node) && g.cloud.State == cloud.GroupSettled && g.cloud.Size < len(g.members)+awaited:
-			if !p.standsBack() { // where a cloud controller runs, it does this too
+		switch node, overdue := p.nodes[name], p.past(g.removal(name).Since, p.Provision); {
+		case !template.Ready(node):
+			// It is never opened again: a Node without a server would hide a server without a Node.
+			if (overdue || !g.changing()) && !p.standsBack() { // where a cloud controller runs, it does this too
 				p.plan.Remains = append(p.plan.Remains, node)
 			}
-		case p.past(g.removal(name).Since, p.Provision):
+		case overdue && !g.changing():
 			g.unlist(name)
 			g.note(v1alpha1.ActionScaleDownFailed, "%s is still there %s after the cloud was told to remove it; check which server has gone instead", name, p.Provision)
 		}
 	}
 }
 
-// shrinking reports whether the cloud is still removing servers, which a request to grow could stop.
-func (g *group) shrinking() bool {
-	return len(g.nodesIn(v1alpha1.RemovalConfirmed)) > 0 && g.cloud.State == cloud.GroupChanging
+// changing reports whether the cloud is at work on the group. A server that never boots would have it say so for good.
+func (g *group) changing() bool {
+	return g.cloud.State == cloud.GroupChanging && ordered(g.Status.Orders, true) == 0
 }
 
-// settled reports whether the group's servers are known well enough to remove
-// some. A node that has outlived its server must never be named: Heat would
-// remove another in its place.
+// shrinking reports whether the cloud is still removing servers, which a request to grow could stop.
+func (g *group) shrinking() bool {
+	return len(g.nodesIn(v1alpha1.RemovalConfirmed)) > 0 && g.changing()
+}
+
+// shrinkPatience is how long pods wait for a group to finish shrinking before the next best is tried.
+const shrinkPatience = 3 * time.Minute
+
+func (p *pass) shrinksSlowly(g *group) bool {
+	if resize := g.Status.Resize; resize != nil {
+		return resize.To < resize.From && p.past(resize.Since, shrinkPatience)
+	}
+	return g.shrinking() && slices.ContainsFunc(g.Status.Removals, func(r v1alpha1.NodeRemoval) bool { return p.past(r.Since, shrinkPatience) })
+}
+
+// settled reports whether each of the group's servers is a node, and each node a
+// server. Named a server that has gone, Heat removes another. Beside one that has
+// no id, Cluster API's driver fails halfway, and its marks decide a later removal.
 func (g *group) settled() bool {
-	stuck := ordered(g.Status.Orders, true) > 0 // a server that never boots keeps a group changing for good
-	return g.Status.Resize == nil && g.coming() == 0 && g.absent() >= 0 &&
-		g.cloud.State != cloud.GroupUnusable && (g.cloud.State != cloud.GroupChanging || stuck)
+	return g.Status.Resize == nil && g.coming()+g.absent()+g.surplus == 0 && g.cloud.State != cloud.GroupUnusable && !g.changing()
 }
 
 // drain empties the nodes that are listed, and asks for each group's together once all are empty.
@@ -113,15 +129,15 @@ func (p *pass) proveAgain(ctx context.Context) error {
 func (p *pass) drainNode(g *group, removal v1alpha1.NodeRemoval) (empty bool) {
 	staying, leaving := p.occupants(removal)
 	switch {
-	case len(staying) > 0 && p.past(removal.Since, p.Eviction):
+	case len(staying) > 0 && !decide.LeftBehind(staying[0]) && p.past(removal.Since, p.Eviction):
 		g.unlist(removal.Node)
 		g.note(v1alpha1.ActionScaleDownFailed, "%s stays, since %s could not be evicted in %s; see the disruption budgets", removal.Node, podList(staying), p.Eviction)
 		return false
 	case p.past(removal.Since, p.Eviction+p.Termination):
 		g.unlist(removal.Node)
 		cause := "the group has not settled"
-		if len(leaving) > 0 {
-			cause = podList(leaving) + " did not end"
+		if left := slices.Concat(staying, leaving); len(left) > 0 {
+			cause = podList(left) + " did not end"
 		}
 		g.note(v1alpha1.ActionScaleDownFailed, "%s stays, since %s in %s", removal.Node, cause, p.Eviction+p.Termination)
 		return false

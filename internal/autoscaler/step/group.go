@@ -89,16 +89,21 @@ type group struct {
 
 	// What survey finds. The nodes whose servers have been removed are in neither list.
 	arrived, starting []string
-	template          *v1alpha1.ResolvedNode
-	gap               string
-	daemons           []*corev1.Pod
+	// surplus counts those of them that have no server.
+	surplus  int
+	template *v1alpha1.ResolvedNode
+	gap      string
+	daemons  []*corev1.Pod
 
 	// verdict is what a scan has found of its nodes.
 	verdict string
 }
 
-// absent counts the servers that have no node. It is negative while nodes outlive their servers.
-func (g *group) absent() int { return g.cloud.Size - len(g.arrived) - len(g.starting) }
+// absent counts the servers that have no node.
+func (g *group) absent() int { return g.cloud.Size - len(g.arrived) - len(g.starting) + g.surplus }
+
+// stillborn counts those of them that are no longer waited for.
+func (g *group) stillborn() int { return min(ordered(g.Status.Orders, true), g.absent()) }
 
 // asked counts the servers that the cloud has not confirmed yet.
 func (g *group) asked() int {
@@ -110,7 +115,7 @@ func (g *group) asked() int {
 
 // coming counts the nodes that are still waited for.
 func (g *group) coming() int {
-	return max(0, max(0, g.absent())+len(g.starting)-ordered(g.Status.Orders, true)) + g.asked()
+	return max(0, g.absent()+len(g.starting)-ordered(g.Status.Orders, true)) + g.asked()
 }
 
 // findGroups pairs the cloud's groups with their NodeGroups and nodes.

@@ -255,11 +255,13 @@ func (l *lab) pass(effects int) (died bool) {
 		if !lives() {
 			break
 		}
-		update, settled := step.Outcome(l.config, group, l.resize(step.Request(group)), l.now)
-		if !settled || !lives() {
+		update, changed := step.Outcome(l.config, group, l.resize(step.Request(group)), l.now)
+		if changed && lives() {
+			l.store(update)
+		}
+		if update.Status.Resize != nil {
 			break
 		}
-		l.store(update)
 	}
 	for _, notice := range plan.Notices {
 		l.notices[notice.Pod.Name] = notice
@@ -300,7 +302,9 @@ func (l *lab) evict(pod *corev1.Pod) {
 		l.Fatalf("%s is evicted against its word", pod.Name)
 	}
 	pod.DeletionTimestamp, l.evicted = new(metav1.NewTime(l.now)), append(l.evicted, pod.Name)
-	l.addPod("")
+	if !decide.LeftBehind(pod) {
+		l.addPod("")
+	}
 }
 
 func (l *lab) run(d time.Duration) {

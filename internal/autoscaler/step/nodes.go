@@ -10,7 +10,6 @@ import (
 
 	"stowage.dev/stowage/api/v1alpha1"
 	"stowage.dev/stowage/internal/autoscaler/decide"
-	"stowage.dev/stowage/internal/autoscaler/template"
 )
 
 func (p *pass) indexCluster() {
@@ -52,60 +51,6 @@ func (p *pass) edits() (edits []Edit) {
 		return cmp.Or(cmp.Compare(urgency(a), urgency(b)), cmp.Compare(a.Before.Name, b.Before.Name))
 	})
 	return edits
-}
-
-// survey sorts a group's nodes into those that have arrived and those that are
-// starting, and works out from them what its next one will be like.
-func (p *pass) survey(g *group) {
-	p.resolveTemplate(g)
-	var model string
-	for _, name := range g.members {
-		if removal := g.removal(name); removal != nil && removal.Phase == v1alpha1.RemovalConfirmed {
-			continue
-		}
-		p.furnish(g, name)
-		node := p.nodes[name]
-		young := !p.past(node.CreationTimestamp, p.Provision)
-		works := template.Arrived(node, p.inventories[name], g.template, p.Cloud.GPULabel)
-		if young && !works && g.removal(name) == nil {
-			g.starting = append(g.starting, name)
-			continue
-		}
-		g.arrived = append(g.arrived, name)
-		// An old node may have been changed by hand, in ways that the next will not be.
-		if works && !node.Spec.Unschedulable && (young || g.Status.Seen == nil) {
-			model = name
-		}
-	}
-	if model != "" {
-		g.Status.Seen = template.Learn(p.nodes[model], p.inventories[model])
-		p.resolveTemplate(g)
-	}
-	if g.template != nil {
-		g.daemons = template.Daemons(g.template, g.Name, p.DaemonSets)
-	}
-}
-
-func (p *pass) resolveTemplate(g *group) {
-	from := template.Sources{Group: g.Name, Seen: g.Status.Seen, CloudLabels: g.cloud.NodeLabels, Spec: g.Spec.Template, Profiles: p.Profiles}
-	if machine, known := p.Cloud.Machines[g.cloud.Name]; known {
-		from.Machine = &machine
-	}
-	g.template, g.gap = template.Resolve(from)
-}
-
-// furnish leaves the nodes that are older than the NodeGroup as they are, but for its name.
-func (p *pass) furnish(g *group, name string) {
-	if p.standsBack() {
-		return
-	}
-	node := p.nodes[name]
-	if !metav1.HasLabel(node.ObjectMeta, v1alpha1.LabelNodeGroup) {
-		metav1.SetMetaDataLabel(&p.edit(name).ObjectMeta, v1alpha1.LabelNodeGroup, g.Name)
-	}
-	if !node.CreationTimestamp.Before(&g.CreationTimestamp) && !metav1.HasAnnotation(node.ObjectMeta, v1alpha1.AnnotationFromTemplate) {
-		template.Furnish(p.edit(name), g.Spec.Template)
-	}
 }
 
 func isRemoving(taint corev1.Taint) bool {

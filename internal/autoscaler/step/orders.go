@@ -81,8 +81,8 @@ func (p *pass) failByCloud(g *group) {
 			lost, cause = lost+1, instance.Failure
 		}
 	}
-	if lost == 0 && g.cloud.State == cloud.GroupFailed {
-		lost = max(0, g.absent()) + max(0, int(g.Status.Size)-g.asked()-g.cloud.Size)
+	if lost == 0 && g.cloud.State == cloud.GroupFailed && g.orderedSinceFailure() {
+		lost = g.absent() + max(0, int(g.Status.Size)-g.asked()-g.cloud.Size)
 	}
 	orders := g.Status.Orders
 	if lost = min(lost-ordered(orders, true), ordered(orders, false)); lost > 0 {
@@ -91,8 +91,15 @@ func (p *pass) failByCloud(g *group) {
 	}
 }
 
+// orderedSinceFailure is false if the group's state may be that of a request that was refused, beside which earlier servers still boot.
+func (g *group) orderedSinceFailure() bool {
+	backoff := g.Status.Backoff
+	return g.asked() == 0 &&
+		(backoff == nil || slices.ContainsFunc(g.Status.Orders, func(o v1alpha1.NodeOrder) bool { return !o.Failed && backoff.Since.Before(&o.Since) }))
+}
+
 func (g *group) balanceOrders() {
-	orders, absent := g.Status.Orders, max(0, g.absent())
+	orders, absent := g.Status.Orders, g.absent()
 	excess := func() int { return ordered(orders, true) + ordered(orders, false) - absent - len(g.starting) }
 	// Servers that the cloud has dropped were probably the failed ones; those that have arrived, the others.
 	orders = withoutServers(orders, min(excess(), int(g.Status.Size)-g.asked()-g.cloud.Size), true)
@@ -128,11 +135,11 @@ func (p *pass) withoutNodes(g *group) []cloud.Instance {
 // all their time. Nothing says which order a server is of, so it is that of the last.
 func (p *pass) removeStillborn(g *group) {
 	if p.hold != nil || g.Status.Resize != nil || len(g.Status.Removals) > 0 || g.cloud.State == cloud.GroupUnusable ||
-		!p.past(g.last(v1alpha1.ActionScaleDownFailed).Time, p.Timers.AfterFailure) {
+		!p.past(g.last(v1alpha1.ActionCleanUpFailed).Time, p.Backoff.Initial) {
 		return
 	}
 	overdue := !slices.ContainsFunc(g.Status.Orders, func(o v1alpha1.NodeOrder) bool { return !p.past(o.Since, p.Provision) })
-	most := min(ordered(g.Status.Orders, true), g.absent(), g.cloud.Size-g.cloud.Min)
+	most := min(g.stillborn(), g.cloud.Size-g.cloud.Min)
 	var ids, names []string
 	for _, instance := range p.withoutNodes(g) {
 		if len(ids) < most && (instance.Failure != nil || overdue) {

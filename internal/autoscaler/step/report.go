@@ -52,23 +52,34 @@ func (p *pass) cannotGrow(g *group) *obstacle {
 		return &obstacle{v1alpha1.ReasonUnusable, "is being created or deleted, or has failed to be"}
 	case backoff != nil && p.Now.Before(backoff.Until.Time):
 		return &obstacle{v1alpha1.ReasonBackedOff, fmt.Sprintf("is backed off until %s: %s", backoff.Until.UTC().Format(time.RFC3339), backoff.Message)}
+	case p.shrinksSlowly(g):
+		return &obstacle{v1alpha1.ReasonShrinking, "has been waiting for the cloud to remove servers for over " + shrinkPatience.String()}
 	case g.template == nil:
 		return &obstacle{v1alpha1.ReasonUnknown, "has no template"}
 	}
 	return nil
 }
 
+func (p *pass) switchedOff() *obstacle {
+	if p.ScaleDown {
+		return nil
+	}
+	return &obstacle{v1alpha1.ReasonDisabled, "--scale-down-enabled is false"}
+}
+
 func (p *pass) cannotShrink(g *group) *obstacle {
 	unsafe := slices.IndexFunc(g.members, func(name string) bool { return p.Cloud.Members[name].Unremovable != "" })
 	switch {
 	case !p.ScaleDown:
-		return &obstacle{v1alpha1.ReasonDisabled, "--scale-down-enabled is false"}
+		return p.switchedOff()
 	case unsafe >= 0:
 		return &obstacle{v1alpha1.ReasonRemovalUnsafe, p.Cloud.Members[g.members[unsafe]].Unremovable}
 	case g.cloud.Size <= g.min:
 		return &obstacle{v1alpha1.ReasonAtLimit, fmt.Sprintf("the group is at its minimum of %d", g.min)}
-	case g.absent() < 0:
-		return &obstacle{v1alpha1.ReasonRemovalUnsafe, fmt.Sprintf("the group has %d more nodes than servers; delete the Nodes whose servers have gone", -g.absent())}
+	case g.stillborn() > 0:
+		return &obstacle{v1alpha1.ReasonStillborn, "no node is removed beside servers that never joined the cluster"}
+	case g.surplus > 0:
+		return &obstacle{v1alpha1.ReasonRemovalUnsafe, fmt.Sprintf("the group has %d more nodes than servers; delete the Nodes whose servers have gone", g.surplus)}
 	}
 	return nil
 }
@@ -77,7 +88,7 @@ func (p *pass) report() {
 	if len(p.groups) == 0 {
 		return
 	}
-	headroom := decide.Headroom(p.world())
+	headroom := decide.Headroom(p.hopedWorld())
 	for _, g := range p.groups {
 		status := &g.Status
 		status.ObservedGeneration, status.HourlyPrice = g.Generation, p.priceOf(g)
@@ -104,8 +115,8 @@ func (p *pass) report() {
 
 // unaccounted tells of servers that are paid for, and that the autoscaler cannot remove.
 func (p *pass) unaccounted(g *group) *obstacle {
-	lost := min(ordered(g.Status.Orders, true), g.absent())
-	if lost <= 0 || g.Status.Resize != nil {
+	lost := g.stillborn()
+	if lost == 0 || g.Status.Resize != nil {
 		return nil
 	}
 	message := count(lost, "server") + " never joined the cluster"
@@ -121,7 +132,7 @@ func (g *group) reportTemplate() {
 		gap = &obstacle{v1alpha1.ReasonUnknown, g.gap}
 	}
 	if g.Status.Seen != nil {
-		g.setCondition(v1alpha1.ConditionTemplateKnown, gap, v1alpha1.ReasonFromNode, "The template is that of a node which the group has had.")
+		g.setCondition(v1alpha1.ConditionTemplateKnown, gap, v1alpha1.ReasonFromNode, "The template is that of a node which the group has had. If that one was faulty, remove status.seen.")
 	} else {
 		g.setCondition(v1alpha1.ConditionTemplateKnown, gap, v1alpha1.ReasonFromMachineType, "The template is the machine type's and the spec's, until a node has been seen.")
 	}

@@ -1,7 +1,9 @@
 package step
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"stowage.dev/stowage/api/v1alpha1"
@@ -22,14 +24,17 @@ func Request(object *v1alpha1.NodeGroup) cloud.Resize {
 }
 
 // Outcome returns the status that follows from the cloud's answer to [Request].
-// If it has not changed, the request may yet take effect, and stands.
+// If it still has the request, that may yet take effect.
 func Outcome(config Config, object *v1alpha1.NodeGroup, answer error, now time.Time) (_ Update, changed bool) {
 	r := newRecord(object, now)
+	resize := r.Status.Resize
+	firstTry := resize.LastError == "" && now.Sub(resize.Since.Time) < turnLength
 	switch kind := cloud.KindOf(answer); {
 	case answer == nil:
 		r.confirmResize()
-	case kind.InDoubt() || kind == cloud.Changed || kind == cloud.Unauthorized:
-		// An earlier try may have arrived, which the next reading of the cloud tells.
+	case kind.InDoubt() || kind == cloud.Changed || kind == cloud.Unauthorized && !firstTry:
+		// This try or an earlier one may have arrived, which the next reading of the cloud tells.
+		resize.LastError = clip(answer.Error())
 	default:
 		r.failResize(config.Backoff, answer.Error())
 	}
@@ -55,13 +60,15 @@ func (r *record) confirmResize() {
 }
 
 func (r *record) failResize(backoff Backoff, cause string) {
-	resize := r.Status.Resize
-	r.dropResize()
-	if resize.To > resize.From {
+	switch resize := r.Status.Resize; {
+	case resize.To > resize.From:
 		r.backOff(backoff, cause)
-	} else {
+	case len(r.nodesIn(v1alpha1.RemovalRequested)) > 0:
 		r.note(v1alpha1.ActionScaleDownFailed, "Could not shrink from %d to %d: %s", resize.From, resize.To, cause)
+	default:
+		r.note(v1alpha1.ActionCleanUpFailed, "Could not remove %s: %s", list(resize.Remove), cause)
 	}
+	r.dropResize()
 }
 
 func (r *record) dropResize() {
@@ -91,7 +98,7 @@ func (p *pass) followResize(g *group) {
 		g.advance(v1alpha1.RemovalRequested, v1alpha1.RemovalConfirmed)
 		g.note(v1alpha1.ActionScaleDownFailed, "Somebody else has resized the group to %d while it was to go from %d to %d", size, resize.From, resize.To)
 	case p.past(resize.Since, patience):
-		g.failResize(p.Backoff, "the cloud has not confirmed the resize in "+patience.String())
+		g.failResize(p.Backoff, strings.TrimSuffix(fmt.Sprintf("the cloud has not confirmed the resize in %s: %s", patience, resize.LastError), ": "))
 	}
 }
 

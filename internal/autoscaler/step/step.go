@@ -104,8 +104,9 @@ type Edit struct{ Before, After *corev1.Node }
 // Notice is what a waiting pod is to be told.
 type Notice struct {
 	Pod *corev1.Pod
-	// Cause is empty if a node was bought for the pod.
+	// Cause is empty if a node was bought for the pod, and Group then says where.
 	Cause   decide.Cause
+	Group   string
 	Message string
 }
 

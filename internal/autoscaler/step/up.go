@@ -54,7 +54,7 @@ const (
 )
 
 func (p *pass) tell(pod *corev1.Pod, cause decide.Cause, format string, args ...any) {
-	p.plan.Notices = append(p.plan.Notices, Notice{pod, cause, clip(fmt.Sprintf(format, args...))})
+	p.plan.Notices = append(p.plan.Notices, Notice{Pod: pod, Cause: cause, Message: clip(fmt.Sprintf(format, args...))})
 }
 
 func (p *pass) scaleUp(ctx context.Context) error {
@@ -66,7 +66,7 @@ func (p *pass) scaleUp(ctx context.Context) error {
 	if len(waiting) == 0 {
 		return nil
 	}
-	growth, err := decide.Grow(ctx, p.world(), waiting)
+	growth, err := decide.Grow(ctx, p.hopedWorld(), waiting)
 	if err != nil {
 		return err
 	}
@@ -95,9 +95,12 @@ func (p *pass) buyFor(pods []*corev1.Pod, g *group, nodes int) {
 	bought := p.buy(g, nodes, podList(pods))
 	for _, pod := range pods {
 		if bought {
-			p.tell(pod, "", "NodeGroup %s grows from %d to %d for the pod", g.Name, g.cloud.Size, g.cloud.Size+nodes)
+			message := fmt.Sprintf("NodeGroup %s grows from %d to %d for the pod", g.Name, g.cloud.Size, g.cloud.Size+nodes)
+			p.plan.Notices = append(p.plan.Notices, Notice{Pod: pod, Group: g.Name, Message: message})
 		} else if p.hold != nil {
 			p.tell(pod, CauseHeld, "NodeGroup %s would grow for the pod, but %s", g.Name, p.hold.message)
+		} else {
+			p.tell(pod, CauseHeld, "NodeGroup %s will grow for the pod once the cloud has finished its last resize", g.Name)
 		}
 	}
 }
@@ -120,7 +123,7 @@ func (p *pass) buy(g *group, nodes int, purpose string) bool {
 func (p *pass) reachMinimums() {
 	for _, g := range p.groups {
 		if missing := g.min - g.cloud.Size; missing > 0 && (p.EnforceMinimum || g.Spec.MinSize != nil) && len(g.Status.Removals) == 0 {
-			if nodes := min(missing, decide.Headroom(p.world())[g.Name]); nodes > 0 {
+			if nodes := min(missing, decide.Headroom(p.hopedWorld())[g.Name]); nodes > 0 {
 				p.buy(g, nodes, "its minimum")
 			}
 		}

@@ -70,6 +70,15 @@ func TestAFullQuotaFallsOverToTheNextGroup(t *testing.T) {
 	l.want(l.group("cheap").Status.Headroom == 0, "no headroom for a Rollout to count on")
 }
 
+func TestARefusalLeavesEarlierServersComing(t *testing.T) {
+	l, cheap := twoPrices(t)
+	l.run(tick)
+	cheap.quotaFull = true
+	l.addPods(2, "")
+	l.untilAllRun()
+	l.wantResizes("cheap 0>2", "dear 0>1")
+}
+
 func TestTheBackoffDoublesToItsLimitAndIsForgotten(t *testing.T) {
 	l := newLab(t)
 	only := l.addGroup("only", "", 0)
@@ -131,6 +140,44 @@ func TestARequestInDoubtBuysOnce(t *testing.T) {
 			l.wantResizes("cheap 0>2")
 		})
 	}
+}
+
+func TestANodeWithoutAServerIsNotTakenForOneThatWasBought(t *testing.T) {
+	l := newLab(t)
+	only := l.addGroup("only", "", 1)
+	l.register(only, "ghost").Spec.Taints = []corev1.Taint{{Key: corev1.TaintNodeUnreachable, Effect: corev1.TaintEffectNoSchedule}}
+	l.addPods(3, "")
+	l.untilAllRun()
+	l.deleteNode("ghost")
+	l.run(10 * time.Minute)
+	l.wantResizes("only 1>2")
+	l.want(l.atRest() && l.group("only").Status.Surplus == nil, "nothing left to wait for")
+}
+
+func TestANodeThatComesBrokenBacksItsGroupOff(t *testing.T) {
+	l, _ := twoPrices(t)
+	l.until("the nodes are about to come", func() bool { return len(l.resizes) > 0 })
+	l.now = l.now.Add(bootTime)
+	l.advanceCloud()
+	for _, node := range l.nodes {
+		node.Spec.Taints = []corev1.Taint{{Key: corev1.TaintNodeDiskPressure, Effect: corev1.TaintEffectNoSchedule}}
+	}
+	l.untilAllRun()
+	l.wantResizes("cheap 0>2", "dear 0>2")
+}
+
+func TestPodsDoNotWaitForGoodForAGroupToShrink(t *testing.T) {
+	l := newLab(t)
+	cheap := l.addGroup("cheap", "1", 1)
+	l.addGroup("dear", "2", 0)
+	l.untilDecided(v1alpha1.ActionScaleDown)
+	cheap.leaving[0].at = l.now.Add(24 * time.Hour)
+	l.addPod("")
+	l.run(tick)
+	l.wantText(l.notices["pod-1"].Message, "once the cloud has finished")
+	l.untilAllRun()
+	l.wantResizes("cheap 1>0", "dear 0>1")
+	l.wantFalse("cheap", v1alpha1.ConditionCanGrow, v1alpha1.ReasonShrinking)
 }
 
 func TestSomebodyElsesPurchaseIsWaitedFor(t *testing.T) {

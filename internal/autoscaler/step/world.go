@@ -12,9 +12,14 @@ import (
 	"stowage.dev/stowage/internal/whatif"
 )
 
-// world is the cluster as the plan leaves it so far. A node that is starting
-// stands there as what it will be, and one whose server is removed is not there.
-func (p *pass) world() decide.World {
+// world is the cluster as the plan leaves it so far, without the nodes whose servers are removed.
+func (p *pass) world() decide.World { return p.worldWith(false) }
+
+// hopedWorld has each node that is starting as what it is to become. That is
+// enough for a pod that waits anyway, and not for one that would be evicted.
+func (p *pass) hopedWorld() decide.World { return p.worldWith(true) }
+
+func (p *pass) worldWith(hope bool) decide.World {
 	snapshot := &whatif.Snapshot{Quotas: p.Quotas, Context: p.Context}
 	world := decide.World{Snapshot: snapshot, Limits: p.Limits, Scratch: p.Scratch}
 	promised, gone := map[string]*group{}, map[string]bool{}
@@ -22,7 +27,7 @@ func (p *pass) world() decide.World {
 		// The newest are the likeliest to be those that are still waited for.
 		awaited := g.starting[max(0, len(g.starting)-(g.coming()-g.asked())):]
 		for _, name := range awaited {
-			if g.template != nil {
+			if hope && g.template != nil {
 				promised[name] = g
 			}
 		}

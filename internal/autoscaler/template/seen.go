@@ -5,12 +5,16 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	nodeutil "k8s.io/component-helpers/node/util"
+	"k8s.io/kubernetes/pkg/util/taints"
 
 	"stowage.dev/stowage/api/v1alpha1"
 	"stowage.dev/stowage/internal/autoscaler/decide"
 	"stowage.dev/stowage/internal/request"
 )
+
+const kubeletsTaints = "node.kubernetes.io/"
 
 // Beginnings of the keys of taints that say how a node is doing, and not what it is for.
 var (
@@ -20,7 +24,7 @@ var (
 		"startup-taint.cluster-autoscaler.kubernetes.io/", "ignore-taint.cluster-autoscaler.kubernetes.io/",
 	}
 	statusTaints = []string{
-		"node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "node.cluster.x-k8s.io/", "status-taint.cluster-autoscaler.kubernetes.io/",
+		kubeletsTaints, "node.cloudprovider.kubernetes.io/", "node.cluster.x-k8s.io/", "status-taint.cluster-autoscaler.kubernetes.io/",
 		v1alpha1.TaintUnneeded, v1alpha1.TaintRemoving, "DeletionCandidateOfClusterAutoscaler",
 	}
 )
@@ -48,6 +52,33 @@ func Learn(node *corev1.Node, inventory *v1alpha1.NodeInventory) *v1alpha1.Resol
 	}
 	seen.CPUPools = nil
 	return seen
+}
+
+// Typical returns the last of the learnt nodes that have the most cards, with only the
+// taints that all have. A template that promised too little would never be corrected.
+func Typical(seen []*v1alpha1.ResolvedNode) *v1alpha1.ResolvedNode {
+	cards := func(node *v1alpha1.ResolvedNode) int64 {
+		return max(int64(len(node.GPUs)), node.Allocatable.Name(request.NvidiaGPU, resource.DecimalSI).Value())
+	}
+	best := seen[0]
+	for _, node := range seen {
+		if cards(node) >= cards(best) {
+			best = node
+		}
+	}
+	best = best.DeepCopy()
+	for _, node := range seen {
+		best.Taints = slices.DeleteFunc(best.Taints, func(t corev1.Taint) bool { return !taints.TaintExists(node.Taints, &t) })
+	}
+	return best
+}
+
+// Sound is false for a node that is cordoned, is short of disk or memory, or has only failed cards. The inventory may be nil.
+func Sound(node *corev1.Node, inventory *v1alpha1.NodeInventory) bool {
+	if inventory != nil && len(inventory.Status.GPUs) > 0 && !slices.ContainsFunc(inventory.Status.GPUs, func(card v1alpha1.GPU) bool { return card.Healthy }) {
+		return false
+	}
+	return !node.Spec.Unschedulable && !slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return strings.HasPrefix(t.Key, kubeletsTaints) })
 }
 
 // Ready reports whether the node's kubelet says so.

@@ -52,6 +52,10 @@ func Resolve(from Sources) (node *v1alpha1.ResolvedNode, gap string) {
 	switch {
 	case from.Seen != nil:
 		node = from.Seen.DeepCopy()
+		// A node whose cards were a device plugin's may have had no inventory.
+		if len(node.GPUs) == 0 && from.Machine != nil && from.Spec.Labels[v1alpha1.LabelManageGPUs] == "true" {
+			gap = addCards(node, from.Machine, from.Spec.GPUs)
+		}
 	case from.Machine != nil:
 		node = fromMachine(from.Machine)
 		node.Labels = labels.Merge(from.CloudLabels, node.Labels)
@@ -120,7 +124,7 @@ func addCards(node *v1alpha1.ResolvedNode, machine *cloud.MachineType, spec *v1a
 			NUMANode: new(int32(i * max(1, machine.NUMANodes) / count)), Healthy: true,
 		})
 	}
-	node.Labels[v1alpha1.LabelGPUModel] = cards.Model
+	node.Labels = labels.Merge(node.Labels, labels.Set{v1alpha1.LabelGPUModel: cards.Model})
 	return ""
 }
 

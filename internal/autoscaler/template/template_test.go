@@ -124,6 +124,24 @@ func TestOnlyWhatTheNextNodeWillShareIsLearnt(t *testing.T) {
 	}
 }
 
+func TestOneOddNodeIsNotTypical(t *testing.T) {
+	node := func(name string, cards int, taints ...string) *v1alpha1.ResolvedNode {
+		return &v1alpha1.ResolvedNode{Labels: map[string]string{"name": name}, GPUs: make([]v1alpha1.GPU, cards), Taints: noSchedule(taints...)}
+	}
+	got := Typical([]*v1alpha1.ResolvedNode{node("a", 8, "gpu"), node("b", 8, "gpu", "maintenance"), node("c", 7, "gpu")})
+	if diff := cmp.Diff(node("b", 8, "gpu"), got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestAGroupThatLeavesItsDevicePluginKeepsItsCards(t *testing.T) {
+	seen := &v1alpha1.ResolvedNode{Allocatable: corev1.ResourceList{request.NvidiaGPU: resource.MustParse("1")}}
+	node, _ := Resolve(Sources{Group: "g", Seen: seen, Machine: machineWith(cloud.GPUs{Count: 1, Model: "T4", MemoryMiB: 15360}), Spec: v1alpha1.NodeTemplate{Labels: managed}})
+	if diff := cmp.Diff([]string{"T4/15360@0"}, cardsOf(node)); diff != "" || len(node.Allocatable) > 0 {
+		t.Errorf("it advertises %v; cards (-want +got):\n%s", node.Allocatable, diff)
+	}
+}
+
 func TestArrived(t *testing.T) {
 	const cloudLabel = "magnum.openstack.org/gpu"
 	cards := []v1alpha1.GPU{{Model: "T4", Healthy: true}}

@@ -356,6 +356,10 @@ spec:
                   from:
                     format: int32
                     type: integer
+                  lastError:
+                    description: LastError is the answer to the last try, if that
+                      left the outcome open.
+                    type: string
                   remove:
                     description: Remove names the servers that are to go.
                     items:
@@ -551,6 +555,21 @@ spec:
                 format: int32
                 minimum: 0
                 type: integer
+              surplus:
+                description: Surplus is set while the group has more nodes than servers.
+                properties:
+                  servers:
+                    format: int32
+                    type: integer
+                  until:
+                    description: The Nodes that were created up to this time have
+                      that many servers between them.
+                    format: date-time
+                    type: string
+                required:
+                - servers
+                - until
+                type: object
               template:
                 description: Template is what the scheduler would see of a new node.
                 properties:
