@@ -61,11 +61,15 @@ func (s *state) scale(g *group, named []string, now time.Time) error {
 }
 
 // mark raises as magnum-cluster-api does when it reads the provider id of a Machine that has no server.
+// The marks that it has made by then stay, though the resize is rolled back.
 func (g *group) mark(named []string) error {
-	if len(named) > 0 && slices.ContainsFunc(g.Machines, func(m *machine) bool { return m.Fate == Refused }) {
-		return errors.New("'providerID'")
+	if len(named) == 0 {
+		return nil
 	}
 	for _, m := range g.Machines {
+		if m.Fate == Refused {
+			return errors.New("'providerID'")
+		}
 		m.Marked = m.Marked || slices.Contains(named, m.ID)
 	}
 	return nil

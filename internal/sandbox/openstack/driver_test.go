@@ -38,3 +38,19 @@ func TestDriversKeepTheirTraps(t *testing.T) {
 		})
 	}
 }
+
+func TestClusterAPIKeepsTheMarksOfAResizeThatRaises(t *testing.T) {
+	cloud := newCloud(t, Config{Driver: ClusterAPI})
+	token := logIn(t, cloud)
+	must(t, cloud.SetFaults("gpu", GroupFaults{Servers: Refused}))
+	resize(t, cloud, token, 4)
+	must(t, cloud.SetFaults("gpu", GroupFaults{}))
+	resize(t, cloud, token, 5)
+	servers := cloud.Overview().Group("gpu").Servers
+
+	// One is read before the Machine without a server, and one would be after it.
+	resize(t, cloud, token, 3, servers[1].ID, servers[4].ID)
+	equal(t, "servers after the rollback", numbers(cloud), []int{1, 2, 3, 4, 5})
+	resize(t, cloud, token, 3)
+	equal(t, "servers after a resize that names none", numbers(cloud), []int{1, 3, 5})
+}
