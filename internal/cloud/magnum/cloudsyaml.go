@@ -66,7 +66,7 @@ func parseCloudsYAML(path, text, name string) (settings, source, error) {
 	case name == "" && len(names) == 1:
 		name = names[0]
 	case name == "":
-		return settings{}, from, from.errorf("there are several clouds (%s); choose one with OS_CLOUD", strings.Join(names, ", "))
+		return settings{}, from, from.errorf("there are several clouds (%s); choose one with --os-cloud or OS_CLOUD", strings.Join(names, ", "))
 	case !slices.Contains(names, name):
 		return settings{}, from, from.errorf("there is no cloud %q; choose one of %s", name, strings.Join(names, ", "))
 	}

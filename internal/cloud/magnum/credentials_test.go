@@ -142,7 +142,7 @@ func TestBadFilesAreExplainedWithoutTheirSecrets(t *testing.T) {
 		"YAML of the wrong shape":     {"clouds:\n  prod:\n    auth: hunter2\n", "line 3"},
 		"YAML without a password":     {yamlHead + "      user_id: u\n", `cloud "prod": password is missing`},
 		"YAML with a path for verify": {yamlUser + "    verify: /ca.pem\n", "goes in cacert"},
-		"YAML with several clouds":    {yamlUser + "  test: {}\n", "(prod, test)"},
+		"YAML with several clouds":    {yamlUser + "  test: {}\n", "(prod, test); choose one with --os-cloud or OS_CLOUD"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			path := writeFile(t, t.TempDir(), "credentials", c.text)
