@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"stowage.dev/stowage/internal/input"
 	"stowage.dev/stowage/internal/placement"
@@ -51,6 +52,8 @@ func (o *planOptions) run(cmd *cobra.Command) error {
 		return usagef("only one of --nodes and the -f files can be standard input")
 	case slices.Contains(o.files, ""), o.nodes == "" && cmd.Flags().Changed("nodes"):
 		return usagef("a file's name is empty; give a path, or - for standard input")
+	case o.cluster.namespace != "" && len(validation.IsDNS1123Label(o.cluster.namespace)) > 0:
+		return usagef("%q cannot be a namespace; use up to 63 lower-case letters, digits and dashes", o.cluster.namespace)
 	case o.nodes != "" && (o.cluster.kubeconfig != "" || o.cluster.context != ""):
 		return usagef("--nodes takes the place of a cluster; leave out either it, or --kubeconfig and --context")
 	case o.nodes != "":

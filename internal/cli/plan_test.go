@@ -87,6 +87,8 @@ func TestPlanExitCodes(t *testing.T) {
 		{fits, []string{"-f", "-", "-f", "-"}, 2, "only one of"},
 		{fits, []string{"-f", "-", "--nodes", ""}, 2, "name is empty"},
 		{fits, []string{"-f", "-", "--nodes", nodes, "--context", "prod"}, 2, "takes the place of a cluster"},
+		{fits, []string{"-f", "-", "--nodes", nodes, "-n", "My_Team"}, 2, `"My_Team" cannot be a namespace`},
+		{"{apiVersion: argoproj.io/v1alpha1, kind: Rollout, metadata: {name: web}}", []string{"-f", "-", "--nodes", nodes}, 2, "skipped a Rollout of Argo's"},
 		{fits + fits, []string{"-f", "-", "--nodes", nodes}, 2, "Deployment web is also at standard input:2"},
 		{plannedDeployment("web", 1, "stowage.dev/gpu-percent: 150"), []string{"-f", "-", "--nodes", nodes}, 2, "from 1 to 100"},
 	} {

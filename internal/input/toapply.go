@@ -101,6 +101,9 @@ func (m *Manifests) add(d manifest) error {
 		return read(w, d, m.addJob)
 	case "stowage.dev/v1alpha1 Rollout":
 		return readRollout(w, d, m.addRollout)
+	case "argoproj.io/v1alpha1 Rollout":
+		m.Notes.add(d.at(), "skipped a Rollout of Argo's, since only Stowage's are planned; give its template as a Deployment")
+		return nil
 	case "v1 LimitRange":
 		return readContext(w, d, coredefaults.SetObjectDefaults_LimitRange)
 	case "v1 ResourceQuota":

@@ -64,12 +64,12 @@ func (p *planner) prioritize(pod *corev1.Pod) error {
 		if class == nil {
 			return p.missing("PriorityClass", name)
 		}
-		pod.Spec.Priority = &class.Value
+		pod.Spec.Priority, pod.Spec.PreemptionPolicy = &class.Value, class.PreemptionPolicy
 		return nil
 	}
 	for _, class := range list[*schedulingv1.PriorityClass](p.objects, "") {
 		if class.GlobalDefault && (pod.Spec.Priority == nil || class.Value < *pod.Spec.Priority) {
-			pod.Spec.PriorityClassName, pod.Spec.Priority = class.Name, &class.Value
+			pod.Spec.PriorityClassName, pod.Spec.Priority, pod.Spec.PreemptionPolicy = class.Name, &class.Value, class.PreemptionPolicy
 		}
 	}
 	return nil

@@ -47,7 +47,9 @@ func (p *planner) expand(declared []*input.Declared) error {
 			present = p.addReplicas(w, present)
 		}
 		w.result.Pods = w.result.Running + len(w.pods)
-		w.keepAdmitted(0, refusal)
+		if w.keepAdmitted(0, refusal); refusal != nil && w.result.Running > 0 {
+			p.note("%s keeps the pods that run, but an update of them would not be admitted: %v", w.Ref, refusal)
+		}
 		for _, pod := range present {
 			if replaced[pod] = true; pod.Spec.NodeName != "" && pod.DeletionTimestamp == nil && len(w.pods) > 0 {
 				p.note("%s counts as it is after its update; an old pod and its replacement may both need room for a while", w.Ref)
@@ -125,7 +127,7 @@ func (p *planner) addReplicas(w *workload, present []*corev1.Pod) (replaced []*c
 		names[w.PodName(n)] = true
 	}
 	for _, pod := range present {
-		if len(kept) < replicas && needs.metBy(pod) && (w.Kind != "StatefulSet" || names[pod.Name]) {
+		if len(kept) < replicas && needs.metBy(pod) && hasClaimsOf(w.model, pod) && (w.Kind != "StatefulSet" || names[pod.Name]) {
 			kept[pod.Name] = true
 		} else {
 			replaced = append(replaced, pod)
@@ -156,7 +158,7 @@ func (p *planner) addDaemons(w *workload, present []*corev1.Pod) (replaced []*co
 			continue
 		}
 		pod := input.Pinned(w.model, node.Name)
-		if old := onNode[node.Name]; old != nil && needsOf(pod).metBy(old) {
+		if old := onNode[node.Name]; old != nil && needsOf(pod).metBy(old) && hasClaimsOf(pod, old) {
 			kept[old] = true
 		} else {
 			pod.Name = w.Name + "-" + node.Name

@@ -211,6 +211,20 @@ func TestAPlanForALiveCluster(t *testing.T) {
 			manifests: deployment("web", 1, whole, "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]"),
 			want:      outcome{"web: 1 FitsNoGroup", `"data" not found`},
 		},
+		"an update to a missing class is not taken as running": {
+			applied: twoBig, manifests: deployment("web", 2, percent(70), "priorityClassName: urgent"), want: outcome{"web: 2 NotAdmitted", "there is no PriorityClass urgent"},
+		},
+		"nor one to a missing runtime": {
+			applied: twoBig, manifests: deployment("web", 2, percent(70), "runtimeClassName: kata"), want: outcome{"web: 2 NotAdmitted", "there is no RuntimeClass kata"},
+		},
+		"nor one to a missing claim": {
+			applied: twoBig, manifests: deployment("web", 2, percent(70), "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]"),
+			want: outcome{"web: 2 FitsNoGroup", `"data" not found`},
+		},
+		"pods that run outlast a LimitRange, with a warning": {
+			applied: deployment("web", 2, "cpu: 2"), manifests: object("v1", "LimitRange", "r", "spec: {limits: [{type: Container, max: {cpu: 1}}]}") + deployment("web", 2, "cpu: 2"),
+			want: outcome{"web: 2 running", "an update of them would not be admitted: LimitRange r"},
+		},
 		"nothing is preempted": {
 			applied:   object("scheduling.k8s.io/v1", "PriorityClass", "urgent", "value: 5") + twoBig,
 			manifests: deployment("other", 1, whole, "priorityClassName: urgent"), want: outcome{"other: 1 new; buy 1 t4; cost 1.2", "could preempt"},
@@ -235,6 +249,15 @@ func TestAPlanForALiveCluster(t *testing.T) {
 				t.Errorf("a second plan differs (-first +second):\n%s", diff)
 			}
 		})
+	}
+}
+
+func TestAClassThatNeverPreemptsIsNotSaidTo(t *testing.T) {
+	l := newLive(t)
+	l.apply(object("scheduling.k8s.io/v1", "PriorityClass", "patient", "value: 5, preemptionPolicy: Never") + deployment("web", 2, percent(70)))
+	got, err := plan.Make(t.Context(), l.read(), manifestsOf(t, deployment("other", 1, percent(70), "priorityClassName: patient")))
+	if must(t, err); got.OnNewNodes != 1 || len(got.Notes) > 0 {
+		t.Errorf("%d pods are on new nodes, and the notes are %q; want one, and none", got.OnNewNodes, got.Notes)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/utils/ptr"
 
 	"stowage.dev/stowage/internal/autoscaler/decide"
 	"stowage.dev/stowage/internal/placement"
@@ -32,7 +33,7 @@ func (p *planner) report(ctx context.Context) (*Plan, error) {
 	lowest := lowestPriority(p.world.Pods)
 	for _, w := range p.workloads {
 		plan.Workloads = append(plan.Workloads, w.result)
-		if plan.add(w.result.Tally); w.result.FitNow < len(w.pods) && corev1helpers.PodPriority(w.model) > lowest {
+		if plan.add(w.result.Tally); w.result.FitNow < len(w.pods) && couldPreempt(w.model, lowest) {
 			p.note("%s could preempt pods of a lower priority; the plan preempts none", w.Ref)
 		}
 	}
@@ -75,6 +76,10 @@ func (p *planner) tallySeats(owners map[*corev1.Pod]*workload) {
 			p.note("the plan uses %s that group %s gets in any case, and does not count the cost", count(coming, "node"), group)
 		}
 	}
+}
+
+func couldPreempt(pod *corev1.Pod, priority int32) bool {
+	return corev1helpers.PodPriority(pod) > priority && ptr.Deref(pod.Spec.PreemptionPolicy, "") != corev1.PreemptNever
 }
 
 func lowestPriority(pods []*corev1.Pod) int32 {

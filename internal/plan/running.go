@@ -45,6 +45,9 @@ type needs struct {
 	Spread       []corev1.TopologySpreadConstraint
 	Tolerations  []corev1.Toleration
 	HostPorts    []int32
+	// A class decides whether the pod is admitted, and which ResourceQuotas count it.
+	PriorityClass string
+	RuntimeClass  *string
 }
 
 func needsOf(pod *corev1.Pod) *needs {
@@ -52,6 +55,7 @@ func needsOf(pod *corev1.Pod) *needs {
 	n := &needs{
 		Requests:     resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}),
 		NodeSelector: spec.NodeSelector, Affinity: spec.Affinity, Spread: spec.TopologySpreadConstraints,
+		PriorityClass: spec.PriorityClassName, RuntimeClass: spec.RuntimeClassName,
 		// Admission and the DaemonSet controller add these.
 		Tolerations: slices.DeleteFunc(slices.Clone(spec.Tolerations), func(t corev1.Toleration) bool { return strings.HasPrefix(t.Key, "node.kubernetes.io/") }),
 	}
@@ -72,4 +76,16 @@ func needsOf(pod *corev1.Pod) *needs {
 // metBy reports whether the pod has a node that it will keep, and these needs.
 func (n *needs) metBy(pod *corev1.Pod) bool {
 	return pod.Spec.NodeName != "" && pod.DeletionTimestamp == nil && equality.Semantic.DeepEqual(n, needsOf(pod))
+}
+
+// hasClaimsOf reports whether the pod mounts every claim that the model names. Another may be missing, or in another zone.
+func hasClaimsOf(model, pod *corev1.Pod) bool {
+	for _, wanted := range model.Spec.Volumes {
+		if claim := wanted.PersistentVolumeClaim; claim != nil && !slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
+			return v.PersistentVolumeClaim != nil && v.PersistentVolumeClaim.ClaimName == claim.ClaimName
+		}) {
+			return false
+		}
+	}
+	return true
 }
