@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -59,7 +60,10 @@ func (d Dir) Furnish(ctx context.Context, fleet *input.Fleet) (kept int, err err
 	if kept, err = simnode.Register(ctx, f.client, f.machines, KubernetesVersion); err != nil {
 		return 0, err
 	}
-	return kept, f.dropGhosts(ctx)
+	if err := f.dropGhosts(ctx); err != nil {
+		return 0, err
+	}
+	return kept, f.awaitTemplates(ctx, fleet.Groups)
 }
 
 type furnisher struct {
@@ -174,6 +178,27 @@ func (f *furnisher) dropGhosts(ctx context.Context) error {
 		}
 	}
 	return err
+}
+
+// templatePatience is several of the autoscaler's reads of the cloud.
+const templatePatience = 10 * time.Second
+
+// awaitTemplates lets the autoscaler describe the groups that can grow, since until
+// then `stowage plan` finds that nothing fits them. It need not manage them all.
+func (f *furnisher) awaitTemplates(ctx context.Context, groups []input.Group) error {
+	deadline := time.Now().Add(templatePatience)
+	for _, group := range groups {
+		for group.Min < group.Max && time.Now().Before(deadline) {
+			var object v1alpha1.NodeGroup
+			if err := f.client.Get(ctx, client.ObjectKey{Name: group.Name}, &object); client.IgnoreNotFound(err) != nil {
+				return err
+			} else if err != nil || object.Status.Template != nil {
+				break
+			}
+			time.Sleep(50 * time.Millisecond)
+		}
+	}
+	return nil
 }
 
 // lastNumber is the highest among the nodes that are named like the group's.

@@ -151,6 +151,9 @@ func TestTheLifeOfASandboxsCloud(t *testing.T) {
 	t.Log("Its nodes become the servers of the file's groups, and only an unneeded one above the minimum goes.")
 	old := s.nodeNamed("t4-1")
 	s.furnish(siteGroups)
+	var described v1alpha1.NodeGroup
+	must(t, s.Get(t.Context(), client.ObjectKey{Name: "t4"}, &described))
+	wantEqual(t, "a plan made at once knows the group's nodes", described.Status.Template != nil, true)
 	seeded := s.nodeNamed("t4-1")
 	wantEqual(t, "the node's UID", seeded.UID, old.UID)
 	wantEqual(t, "the provider id", seeded.Spec.ProviderID, s.overview().Group("t4").Servers[0].ProviderID())
