@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
+	"stowage.dev/stowage/internal/autoscaler/decide"
 	"stowage.dev/stowage/internal/cloud"
 	"stowage.dev/stowage/internal/cloud/magnum"
 	"stowage.dev/stowage/internal/kube"
@@ -62,7 +63,7 @@ func (o *options) run(ctx context.Context, provider cloud.Provider) error {
 	mgr, err := manager.New(config, manager.Options{
 		Scheme: kube.NewScheme(),
 		// Each pass reads every pod, and changes none.
-		Cache:                  cache.Options{DefaultTransform: cache.TransformStripManagedFields(), DefaultUnsafeDisableDeepCopy: new(true)},
+		Cache:                  cache.Options{DefaultTransform: decide.TrimManagedFields, DefaultUnsafeDisableDeepCopy: new(true)},
 		Metrics:                metricsserver.Options{BindAddress: o.metricsAddress},
 		HealthProbeBindAddress: o.healthAddress,
 		LivenessEndpointName:   "/livez",

@@ -157,7 +157,7 @@ func (r *reconciler) observeCluster(ctx context.Context, observed *step.Observed
 	}
 	for _, group := range observed.NodeGroups {
 		for _, removal := range group.Status.Removals {
-			if removal.Phase != v1alpha1.RemovalDraining {
+			if removal.Phase == v1alpha1.RemovalConfirmed {
 				continue
 			}
 			// A cache could miss a pod that was bound a moment ago, and the node would go with it.

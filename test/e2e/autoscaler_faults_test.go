@@ -34,6 +34,7 @@ func TestAutoscalingThroughFaults(t *testing.T) {
 	run("expired tokens and 5xx replies", outlastsABadCloud)
 	run("kill -9 while the cloud has a request", diesInAResize)
 	run("kill -9 in a drain", diesInADrain)
+	run("two groups take turns", takesTurns)
 	run("another autoscaler", standsBack)
 	run("a dry run", onlyReports)
 	run("a bad start", refusesToStart)
@@ -119,6 +120,29 @@ func diesInADrain(f *farm) {
 	f.crashAutoscaler()
 	f.restsWith("t4", 1, 2)
 	f.wantResizes("t4", 1, 2)
+}
+
+func takesTurns(f *farm) {
+	f.addGroup("v100", 0, 1, "gpus: {count: 1, model: V100, memory: 16Gi}")
+	f.configure(func(s *openstack.Settings) { s.HoldConductor = true })
+	f.fail(openstack.Outage{Path: "/resize", Status: http.StatusGatewayTimeout, AfterEffect: true, Count: 1000})
+	groups := []string{"v100", "t4"}
+	for _, group := range groups {
+		f.submit(group, f.here, percent(40), annotated(v1alpha1.AnnotationGPUModels, strings.ToUpper(group)))
+		f.awaitGroup(group, "to be resized", func(status v1alpha1.NodeGroupStatus) bool { return status.Resize != nil })
+	}
+	before := f.overview().Queued
+	eventually(f.T, func() error {
+		return unless(f.overview().Queued >= before+2, "the first request has not been sent again")
+	})
+	f.wantResizes("t4")
+
+	must(f.T, f.cloud.EndOutages(f.Context()))
+	f.configure(func(s *openstack.Settings) { s.HoldConductor = false })
+	for _, group := range groups {
+		f.running(group)
+		f.wantResizes(group, 1)
+	}
 }
 
 func standsBack(f *farm) {

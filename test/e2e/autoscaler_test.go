@@ -30,6 +30,7 @@ func TestAutoscaling(t *testing.T) {
 		"cores and ordinary pods buy nodes too":           buysForCPUs,
 		"a pod that buys nothing is told why":             explainsRefusals,
 		"a disruption budget stops a drain":               respectsABudget,
+		"a pod whose template names its node keeps it":    keepsANamedNode,
 		"a Rollout on a full cluster gets a node":         growsForARollout,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -165,6 +166,15 @@ func respectsABudget(f *farm) {
 	must(f.T, f.Delete(f.Context(), budget))
 	f.restsWith("t4", 1)
 	f.wantOn(f.running("notebook"), "t4-1")
+}
+
+// Only the API server's record of who wrote nodeName tells such a pod from one that was scheduled.
+func keepsANamedNode(f *farm) {
+	f.addGroup("t4", 0, 1, t4s(1))
+	node := f.run("notebook", f.here, percent(10)).Spec.NodeName
+	f.replicate("app", 1, onNode(node))
+	f.kill("notebook")
+	f.groupSays("t4", v1alpha1.ConditionCanShrink, v1alpha1.ReasonWithinLimits, "names the same node")
 }
 
 func growsForARollout(f *farm) {

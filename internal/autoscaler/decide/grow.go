@@ -85,6 +85,7 @@ func Grow(ctx context.Context, world World, waiting []*corev1.Pod) (*Growth, err
 
 	queue := queueOf(world.Snapshot, waiting)
 	g.seatOnPresent(ctx, queue)
+	g.findWitnesses(queue)
 	g.settle(ctx)
 	growth := g.report(ctx, queue)
 	if g.check(ctx.Err()); g.err != nil {

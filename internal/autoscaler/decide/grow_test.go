@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -38,17 +39,24 @@ func claim(name, volume string) *corev1.PersistentVolumeClaim {
 	return c
 }
 
-func diskIn(zoneName string) []runtime.Object {
-	return []runtime.Object{
-		claim("data", "disk"),
+// disksIn has a bound claim in each of the zones: data-0, data-1 and so on.
+func disksIn(zones ...string) []runtime.Object {
+	objects := []runtime.Object{
 		&storagev1.CSIDriver{ObjectMeta: metav1.ObjectMeta{Name: "cinder"}, Spec: storagev1.CSIDriverSpec{PreventPodSchedulingIfMissing: new(true)}},
-		&corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: "disk", ResourceVersion: "1"}, Spec: corev1.PersistentVolumeSpec{
-			PersistentVolumeSource: corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: "cinder", VolumeHandle: "disk"}},
-			NodeAffinity: &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
-				MatchExpressions: []corev1.NodeSelectorRequirement{{Key: zone, Operator: corev1.NodeSelectorOpIn, Values: []string{zoneName}}},
-			}}}},
-		}},
 	}
+	for i, zoneName := range zones {
+		name := "data-" + strconv.Itoa(i)
+		objects = append(objects, claim(name, name), &corev1.PersistentVolume{
+			ObjectMeta: metav1.ObjectMeta{Name: name, ResourceVersion: "1"},
+			Spec: corev1.PersistentVolumeSpec{
+				PersistentVolumeSource: corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: "cinder", VolumeHandle: name}},
+				NodeAffinity: &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
+					MatchExpressions: []corev1.NodeSelectorRequirement{{Key: zone, Operator: corev1.NodeSelectorOpIn, Values: []string{zoneName}}},
+				}}}},
+			},
+		})
+	}
+	return objects
 }
 
 func TestGrow(t *testing.T) {
@@ -56,6 +64,12 @@ func TestGrow(t *testing.T) {
 	small, large := func() group { return gpuGroup("small", 2, "T4") }, func() group { return gpuGroup("large", 8, "T4") }
 	badSelector := share("bad", 10).apart(zone)
 	badSelector.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0].LabelSelector.MatchLabels["not a key"] = "x"
+	exclusive := disksIn("b", "b")
+	for _, obj := range exclusive {
+		if claim, ok := obj.(*corev1.PersistentVolumeClaim); ok {
+			claim.Spec.AccessModes = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOncePod}
+		}
+	}
 	pooled := cpuGroup("pooled")
 	pooled.Template.CPUTopology = []v1alpha1.NUMACores{{Cores: []string{"0", "1", "2", "3", "4"}}}
 	pooled.Template.CPUPools = []v1alpha1.ResolvedPool{{Name: "radio", Type: v1alpha1.PoolExclusive, CPUs: "1-4"}}
@@ -136,7 +150,26 @@ func TestGrow(t *testing.T) {
 		},
 		"a volume decides the zone": {
 			groups: []group{cpuGroup("a").label(zone, "a").price(1), cpuGroup("b").label(zone, "b").price(2)},
-			pods:   []pod{newPod("a").volume(claimed("data"))}, context: diskIn("b"), buys: nodes{"b": 1},
+			pods:   []pod{newPod("a").volume(claimed("data-0"))}, context: disksIn("b"), buys: nodes{"b": 1},
+		},
+		"pods that differ only in their disks each follow their own": {
+			groups: []group{cpuGroup("a").label(zone, "a").price(1), cpuGroup("b").label(zone, "b").price(2)},
+			pods: []pod{
+				cores("a", 8).volume(claimed("unbound")), cores("b", 8).volume(claimed("data-0")), cores("c", 8).volume(claimed("data-1")),
+				cores("d", 8).volume(claimed("data-2")), cores("e", 8).volume(claimed("data-3")), cores("f", 8).volume(claimed("lost")),
+			},
+			context: append(disksIn("b", "a", "b", "b"), claim("unbound", "")), buys: nodes{"a": 1, "b": 2},
+			refuses: map[string]string{
+				"a": "FitsNoGroup: fits no node group: a, b (pod has unbound immediate PersistentVolumeClaims)",
+				"f": `FitsNoGroup: fits no node group: a, b (persistentvolumeclaim "lost" not found)`,
+			},
+		},
+		"a claim that one pod may use holds up no other claim's pod": {
+			groups: []group{cpuGroup("b").label(zone, "b").nodes(1)}, context: exclusive,
+			pods: []pod{
+				cores("user", 16).volume(claimed("data-0")).on("b-1"), cores("a", 8).volume(claimed("data-0")), cores("b", 8).volume(claimed("data-1")),
+			},
+			buys: nodes{"b": 1}, refuses: map[string]string{"a": "FitsNoGroup: fits no node group: b (node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod..."},
 		},
 		"an ephemeral volume needs no claim yet": {
 			groups: []group{t4()}, pods: []pod{newPod("a").volume(corev1.VolumeSource{Ephemeral: &corev1.EphemeralVolumeSource{}})}, buys: nodes{"t4": 1},
@@ -238,6 +271,70 @@ func TestSeatsSayHowFarOffTheirNodeIs(t *testing.T) {
 	}
 	if diff := cmp.Diff(want, growth.Seats); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestAnIdleNodeThatRefusesAPodStopsItsGroupFromGrowing(t *testing.T) {
+	static := func(node string) pod {
+		return cores("static-"+node, 1).bare().annotated(corev1.MirrorPodAnnotationKey, "x").on(node)
+	}
+	for name, tc := range map[string]struct {
+		edit  func(*corev1.Node)
+		other []pod
+		buys  string
+	}{
+		"idle":                    {buys: "dear"},
+		"marked as unneeded":      {edit: mark, buys: "dear"},
+		"running a pod":           {other: []pod{newPod("b").on("cheap-1")}, buys: "cheap"},
+		"about to run one":        {other: []pod{newPod("b")}, buys: "cheap"},
+		"cordoned":                {edit: cordon, buys: "cheap"},
+		"older than the pod":      {edit: func(n *corev1.Node) { n.CreationTimestamp = metav1.Unix(-1<<40, 0) }, buys: "cheap"},
+		"without the group label": {edit: func(n *corev1.Node) { delete(n.Labels, zone) }, buys: "cheap"},
+		"smaller":                 {edit: func(n *corev1.Node) { n.Status.Allocatable[corev1.ResourceCPU] = amount(8) }, buys: "cheap"},
+		"tainted by hand": {
+			edit: func(n *corev1.Node) {
+				n.Spec.Taints = []corev1.Taint{{Key: "repair", Effect: corev1.TaintEffectNoSchedule}}
+			}, buys: "cheap",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			groups := []group{cpuGroup("cheap").label(zone, "a").price(1).nodes(1), cpuGroup("dear").price(2)}
+			world := worldOf(groups, append(tc.other, static("cheap-1"), cores("a", 16)))
+			edits{"cheap-1": tc.edit}.apply(world)
+			growth, err := decide.Grow(t.Context(), world, pending(world))
+			must(t, err)
+			if diff := cmp.Diff([]decide.Purchase{{Group: tc.buys, Nodes: 1}}, growth.Purchases); diff != "" {
+				t.Errorf("(-want +got):\n%s", diff)
+			}
+		})
+	}
+
+	world := worldOf([]group{cpuGroup("only").nodes(1)}, []pod{static("only-1"), cores("a", 16)})
+	growth, err := decide.Grow(t.Context(), world, pending(world))
+	must(t, err)
+	if want := "only (its idle node only-1 refuses it: Insufficient cpu)"; len(growth.Refusals) != 1 || !strings.HasSuffix(growth.Refusals[0].Message, want) {
+		t.Errorf("got %+v; want the refusal %q", growth, want)
+	}
+}
+
+func TestAnIdleNodeWithAFaultOfItsOwnDoesNotStopItsGroup(t *testing.T) {
+	for name, spoil := range map[string]func(*v1alpha1.NodeInventoryStatus){
+		"a failed card": func(s *v1alpha1.NodeInventoryStatus) { s.GPUs[0].Healthy = false },
+		"MIG":           func(s *v1alpha1.NodeInventoryStatus) { s.GPUs[0].MIG = true },
+		"a broken driver": func(s *v1alpha1.NodeInventoryStatus) {
+			s.Conditions = []metav1.Condition{{Type: v1alpha1.ConditionReady, Status: metav1.ConditionFalse}}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			world := worldOf([]group{t4().nodes(1)}, []pod{whole("a", 2)})
+			world.Inventories[0] = world.Inventories[0].DeepCopy()
+			spoil(&world.Inventories[0].Status)
+			growth, err := decide.Grow(t.Context(), world, pending(world))
+			must(t, err)
+			if diff := cmp.Diff([]decide.Purchase{{Group: "t4", Nodes: 1}}, growth.Purchases); diff != "" {
+				t.Errorf("(-want +got):\n%s", diff)
+			}
+		})
 	}
 }
 

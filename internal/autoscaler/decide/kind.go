@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 	resourcehelper "k8s.io/component-helpers/resource"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
@@ -45,6 +46,7 @@ type kinds struct {
 	known map[kindKey]*kind
 	// selected are the label keys that some pod's rules look at. The others, such as a Job's name, make no difference.
 	selected sets.Set[string]
+	storage  storage
 }
 
 type kindKey struct {
@@ -64,22 +66,22 @@ type traits struct {
 	Tolerations  []corev1.Toleration               `json:",omitempty"`
 	Ports        []corev1.ContainerPort            `json:",omitempty"`
 	Resources    corev1.ResourceList               `json:",omitempty"`
-	// Claimant is set for a pod with volumes or devices, which makes it a kind of its own.
+	Disks        []disk                            `json:",omitempty"`
+	// Claimant is set for a pod with device claims, which makes it a kind of its own.
 	Claimant string `json:",omitempty"`
 }
 
-func newKinds(lists ...[]*corev1.Pod) *kinds {
-	ks := &kinds{known: map[kindKey]*kind{}, selected: sets.New[string]()}
-	for _, pods := range lists {
-		for _, pod := range pods {
-			for _, t := range tiesOf(pod) {
-				if t.selector == nil {
-					continue
-				}
-				ks.selected.Insert(slices.Collect(maps.Keys(t.selector.MatchLabels))...).Insert(t.ownKeys...)
-				for _, expression := range t.selector.MatchExpressions {
-					ks.selected.Insert(expression.Key)
-				}
+// newKinds takes a snapshot's context, and all the pods that bear on each other.
+func newKinds(context []runtime.Object, pods []*corev1.Pod) *kinds {
+	ks := &kinds{known: map[kindKey]*kind{}, selected: sets.New[string](), storage: storageOf(context, pods)}
+	for _, pod := range pods {
+		for _, t := range tiesOf(pod) {
+			if t.selector == nil {
+				continue
+			}
+			ks.selected.Insert(slices.Collect(maps.Keys(t.selector.MatchLabels))...).Insert(t.ownKeys...)
+			for _, expression := range t.selector.MatchExpressions {
+				ks.selected.Insert(expression.Key)
 			}
 		}
 	}
@@ -101,7 +103,7 @@ func (ks *kinds) of(pod *corev1.Pod) (*kind, error) {
 		return known, nil
 	}
 	k := &kind{demand: demand, priority: key.priority, social: len(tiesOf(pod)) > 0}
-	k.plain = !k.social && len(t.Ports) == 0 && t.Claimant == ""
+	k.plain = !k.social && len(t.Ports)+len(t.Disks) == 0 && t.Claimant == ""
 	for name := range t.Resources {
 		k.plain = k.plain && countedByEngine(name)
 	}
@@ -122,7 +124,7 @@ func (ks *kinds) traitsOf(pod *corev1.Pod) *traits {
 	t := &traits{
 		Labels: maps.Clone(pod.Labels), Constraints: pod.Annotations[v1alpha1.AnnotationConstraints],
 		NodeSelector: spec.NodeSelector, Affinity: spec.Affinity, Spread: spec.TopologySpreadConstraints, Tolerations: spec.Tolerations,
-		Resources: resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}),
+		Resources: resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}), Disks: ks.storage.disksOf(pod),
 	}
 	if t.Constraints == "" {
 		maps.DeleteFunc(t.Labels, func(key, _ string) bool { return !ks.selected.Has(key) })
@@ -138,15 +140,8 @@ func (ks *kinds) traitsOf(pod *corev1.Pod) *traits {
 			}
 		}
 	}
-	if len(spec.ResourceClaims) > 0 || slices.ContainsFunc(spec.Volumes, isAttached) {
+	if len(spec.ResourceClaims) > 0 {
 		t.Claimant = string(pod.UID)
 	}
 	return t
-}
-
-// isAttached reports whether a volume comes from outside the node.
-func isAttached(v corev1.Volume) bool {
-	v.EmptyDir, v.HostPath, v.Image = nil, nil, nil
-	v.ConfigMap, v.Secret, v.Projected, v.DownwardAPI = nil, nil, nil, nil
-	return v.VolumeSource != corev1.VolumeSource{}
 }

@@ -1,15 +1,19 @@
 package decide
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/go-logr/logr"
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	resourcehelper "k8s.io/component-helpers/resource"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	v1helper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 
 	"stowage.dev/stowage/api/v1alpha1"
 	"stowage.dev/stowage/internal/request"
@@ -53,6 +57,8 @@ func LeftBehind(pod *corev1.Pod) bool {
 // pin completes "the pod ..." with why it has to stay, and is "" if it may be moved.
 func (r *Rules) pin(pod *corev1.Pod, hasBudget bool) string {
 	controller, safe := controllerOf(pod), pod.Annotations[AnnotationSafeToEvict]
+	// Any other pod may be a training run or a notebook.
+	interchangeable := controller == replicaSet || controller == replicationController || controller == rollout
 	switch {
 	case safe == "false":
 		return "is annotated as not safe to evict"
@@ -62,13 +68,15 @@ func (r *Rules) pin(pod *corev1.Pod, hasBudget bool) string {
 		return "would be replaced by one that names the same node"
 	case safe == "true":
 		return ""
-	case (controller == noController || controller == job || controller == statefulSet) && holdsCard(pod):
-		return "holds a card, and is not annotated as safe to evict"
+	case !interchangeable && deviceOf(pod) != "":
+		return "holds " + deviceOf(pod) + ", and is not annotated as safe to evict"
 	case corev1helpers.PodPriority(pod) < r.ExpendableBelow:
 		return ""
 	case controller == noController:
 		return "has no controller to replace it"
-	case r.SkipCustomControllerPods && !slices.Contains([]schema.GroupKind{replicaSet, statefulSet, job, replicationController, rollout}, controller):
+	case corev1helpers.TolerationsTolerateTaint(logr.Discard(), pod.Spec.Tolerations, &removingTaint, false):
+		return "tolerates the taint of a drain, so its replacement could come back"
+	case r.SkipCustomControllerPods && !interchangeable && controller != statefulSet && controller != job:
 		return "belongs to a " + controller.Kind + ", which may not replace it"
 	case r.SkipSystemPods && pod.Namespace == metav1.NamespaceSystem && !hasBudget:
 		return "is a system pod without a disruption budget"
@@ -79,27 +87,32 @@ func (r *Rules) pin(pod *corev1.Pod, hasBudget bool) string {
 	return ""
 }
 
-func holdsCard(pod *corev1.Pod) bool {
-	held := request.HoldingOf(pod)
-	if len(held.Footprint)+len(held.Ungranted) > 0 || held.Unreadable != nil {
-		return true
+// deviceOf names a card that the pod holds, or a device that may be one, or is "".
+func deviceOf(pod *corev1.Pod) string {
+	if held := request.HoldingOf(pod); len(held.Footprint)+len(held.Ungranted) > 0 || held.Unreadable != nil {
+		return "a card"
 	}
-	// The device plugins that Stowage knows nothing else of: MIG slices, and other makers' cards.
-	for i := range pod.Spec.Containers {
-		for name, amount := range pod.Spec.Containers[i].Resources.Limits {
-			if !amount.IsZero() && (strings.HasPrefix(string(name), "nvidia.com/mig-") || strings.HasSuffix(string(name), "/gpu")) {
-				return true
-			}
+	if len(pod.Spec.ResourceClaims) > 0 {
+		return "the device claim " + pod.Spec.ResourceClaims[0].Name
+	}
+	// MIG slices and other makers' accelerators have names of every kind.
+	requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
+	for _, name := range slices.Sorted(maps.Keys(requests)) {
+		group, _, _ := strings.Cut(string(name), "/")
+		if amount := requests[name]; !amount.IsZero() && v1helper.IsExtendedResourceName(name) &&
+			!strings.HasSuffix(group, v1alpha1.GroupName) && !slices.Contains(request.UnadvertisedGroups(), group) {
+			return "the device " + string(name)
 		}
 	}
-	return false
+	return ""
 }
 
-// localVolume names a volume on the node's disk that the pod has not said it can lose, or is "".
+// localVolume names a volume that would be lost with the pod or its node, and that the pod has not said it can lose, or is "".
 func localVolume(pod *corev1.Pod) string {
 	safe := strings.FieldsFunc(pod.Annotations[AnnotationSafeLocalVolumes], func(r rune) bool { return r == ',' || r == ' ' })
 	for _, v := range pod.Spec.Volumes {
-		if local := v.HostPath != nil || v.EmptyDir != nil && v.EmptyDir.Medium != corev1.StorageMediumMemory; local && !slices.Contains(safe, v.Name) {
+		local := v.HostPath != nil || v.Ephemeral != nil || v.EmptyDir != nil && v.EmptyDir.Medium != corev1.StorageMediumMemory
+		if local && !slices.Contains(safe, v.Name) {
 			return v.Name
 		}
 	}

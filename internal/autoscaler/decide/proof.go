@@ -57,7 +57,7 @@ func newProof(world *World, expendableBelow int32) *proof {
 		})
 	}
 	for name, m := range p.machines {
-		if m.removing() || m.Spec.Unschedulable || unready(m.Node) || m.Annotations[v1alpha1.AnnotationHandover] != "" {
+		if m.closed() {
 			p.closed.Insert(name)
 		}
 	}
@@ -68,7 +68,7 @@ func (p *proof) open(ctx context.Context) bool {
 	if p.cluster == nil && p.err == nil {
 		cluster, done, err := p.world.open(ctx)
 		if p.check(err); err == nil {
-			p.cluster, p.close, p.kinds = cluster, done, newKinds()
+			p.cluster, p.close, p.kinds = cluster, done, newKinds(nil, nil)
 		}
 	}
 	return p.err == nil
@@ -202,10 +202,11 @@ func (p *proof) vacate(ctx context.Context, c *candidate) (why string) {
 		return why
 	}
 
-	// An emptied node would count as a place that pods have to spread to, which it is not for long.
+	// The node is there until its pods run again, and counts as a place to spread to unless they heed its taint.
 	if slices.ContainsFunc(movers, func(a *asker) bool { return slices.ContainsFunc(a.pod.Spec.TopologySpreadConstraints, isHard) }) {
-		_, err := p.cluster.RemoveNode(c.name)
-		p.check(err)
+		draining := *c.Node
+		draining.Spec.Taints = append(slices.Clip(c.Spec.Taints), removingTaint)
+		p.cluster.AddNode(&draining, c.inventory)
 		defer p.cluster.AddNode(c.Node, c.inventory)
 	}
 	for _, pod := range p.podsOn[c.name] {

@@ -8,10 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/component-helpers/storage/ephemeral"
 	"k8s.io/utils/ptr"
 
 	"stowage.dev/stowage/internal/whatif"
@@ -32,13 +29,7 @@ func (a *asker) seeks() bool { return a.kind != nil && a.node == "" }
 
 // queueOf returns the pods in the order of the scheduler's queue.
 func queueOf(snapshot *whatif.Snapshot, pods []*corev1.Pod) []*asker {
-	claims := sets.New[types.NamespacedName]()
-	for _, obj := range snapshot.Context {
-		if claim, ok := obj.(*corev1.PersistentVolumeClaim); ok {
-			claims.Insert(types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name})
-		}
-	}
-	kinds := newKinds(snapshot.Pods, pods)
+	kinds := newKinds(snapshot.Context, slices.Concat(snapshot.Pods, pods))
 	queue := make([]*asker, len(pods))
 	for i, original := range pods {
 		a := &asker{original: original, pod: original}
@@ -46,7 +37,7 @@ func queueOf(snapshot *whatif.Snapshot, pods []*corev1.Pod) []*asker {
 			// The claim of an ephemeral volume is made only once the pod exists.
 			a.pod = new(*original)
 			a.pod.Spec.Volumes = slices.DeleteFunc(slices.Clone(original.Spec.Volumes), func(v corev1.Volume) bool {
-				return v.Ephemeral != nil && !claims.Has(types.NamespacedName{Namespace: original.Namespace, Name: ephemeral.VolumeClaimName(original, &v)})
+				return v.Ephemeral != nil && kinds.storage.claims[claimOf(original, &v)] == nil
 			})
 		}
 		var err error

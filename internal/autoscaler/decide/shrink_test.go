@@ -58,6 +58,10 @@ func allNodes(world decide.World) (names []string) {
 
 func TestShrink(t *testing.T) {
 	type whys = map[string]string
+	heeding := func(p pod) pod {
+		p.ofX().spread(corev1.LabelHostname).Spec.TopologySpreadConstraints[0].NodeTaintsPolicy = new(corev1.NodeInclusionPolicyHonor)
+		return p
+	}
 	for name, tc := range map[string]struct {
 		groups []group
 		pods   []pod
@@ -101,7 +105,8 @@ func TestShrink(t *testing.T) {
 			edits: edits{"cpu-2": mark}, goes: []string{"cpu-2 b"},
 		},
 		"closed nodes receive nothing, whatever a pod tolerates": {
-			groups: []group{cpuGroup("cpu").nodes(4)}, pods: []pod{cores("a", 1).tolerant().on("cpu-1")}, candidates: []string{"cpu-1"},
+			groups: []group{cpuGroup("cpu").nodes(4)}, candidates: []string{"cpu-1"},
+			pods:  []pod{cores("a", 1).tolerant().annotated(decide.AnnotationSafeToEvict, "true").on("cpu-1")},
 			edits: edits{"cpu-2": drain, "cpu-3": cordon, "cpu-4": fail}, stays: whys{"cpu-1": "pod default/a fits on no node that stays"},
 		},
 		"pending pods have their room first": {
@@ -146,13 +151,15 @@ func TestShrink(t *testing.T) {
 			pods:  []pod{newPod("a").asks(request.NvidiaGPU, 1).foreign().on("plugin-1")},
 			stays: whys{"plugin-1": "pod default/a fits on no node that stays"},
 		},
-		"of nodes whose pods spread against each other, one goes at a time": {
+		"a draining node is still a place to spread to": {
+			groups: []group{cpuGroup("cpu").nodes(2)}, candidates: []string{"cpu-1"},
+			pods:  []pod{cores("a", 1).ofX().spread(corev1.LabelHostname).on("cpu-1"), cores("b", 1).ofX().spread(corev1.LabelHostname).on("cpu-2")},
+			stays: whys{"cpu-1": "pod default/a fits on no node that stays"},
+		},
+		"of nodes whose pods spread against each other and heed taints, one goes at a time": {
 			groups: []group{cpuGroup("cpu").nodes(3)},
-			pods: []pod{
-				cores("a", 1).ofX().spread(corev1.LabelHostname).on("cpu-1"), cores("b", 1).ofX().spread(corev1.LabelHostname).on("cpu-2"),
-				cores("c", 2).ofX().spread(corev1.LabelHostname).on("cpu-3"),
-			},
-			goes: []string{"cpu-1 a"}, stays: whys{"cpu-2": "the place of pod default/b depends on pods that are to move first"}, candidates: []string{"cpu-1", "cpu-2"},
+			pods:   []pod{heeding(cores("a", 1)).on("cpu-1"), heeding(cores("b", 1)).on("cpu-2"), heeding(cores("c", 2)).on("cpu-3")},
+			goes:   []string{"cpu-1 a"}, stays: whys{"cpu-2": "the place of pod default/b depends on pods that are to move first"}, candidates: []string{"cpu-1", "cpu-2"},
 		},
 		"a budget is shared between nodes": {
 			groups: []group{cpuGroup("cpu").nodes(3)}, candidates: []string{"cpu-1", "cpu-2"},
@@ -220,7 +227,12 @@ func TestShrink(t *testing.T) {
 }
 
 func TestWhichPodsKeepANode(t *testing.T) {
-	const holdsCard = "holds a card, and is not annotated as safe to evict"
+	const (
+		unsaid    = ", and is not annotated as safe to evict"
+		holdsCard = "holds a card" + unsaid
+	)
+	claimant := newPod("a")
+	claimant.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu"}}
 	carded, safe := func() pod { return share("a", 10).onCard("t4-1", 0) }, func(p pod) pod { return p.annotated(decide.AnnotationSafeToEvict, "true") }
 	disk := corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}
 	memory := corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory}}
@@ -248,22 +260,27 @@ func TestWhichPodsKeepANode(t *testing.T) {
 		noSkips bool
 		want    string
 	}{
-		"a ReplicaSet's with a card":  {pod: carded()},
-		"a Rollout's with a card":     {pod: carded().ownedBy("stowage.dev/v1alpha1", "Rollout")},
-		"a Job's with a card":         {pod: carded().ownedBy("batch/v1", "Job"), want: holdsCard},
-		"an expendable Job's":         {pod: carded().ownedBy("batch/v1", "Job").priority(-99), want: holdsCard},
-		"a Job's with a plugin's":     {pod: newPod("a").asks(request.NvidiaGPU, 1).ownedBy("batch/v1", "Job"), want: holdsCard},
-		"a StatefulSet's with a card": {pod: carded().ownedBy("apps/v1", "StatefulSet"), want: holdsCard},
-		"a bare one with a card":      {pod: carded().bare(), want: holdsCard},
-		"a safe Job's with a card":    {pod: safe(carded().ownedBy("batch/v1", "Job"))},
-		"a Job's without a card":      {pod: newPod("a").ownedBy("batch/v1", "Job")},
-		"a bare one":                  {pod: newPod("a").bare(), noSkips: true, want: "has no controller to replace it"},
-		"a safe one with every fault": {pod: safe(newPod("a").bare().system().volume(host))},
-		"an unsafe one":               {pod: newPod("a").annotated(decide.AnnotationSafeToEvict, "false"), want: "is annotated as not safe to evict"},
-		"one that must finish":        {pod: newPod("a").annotated(decide.AnnotationSafeToEvict, "on-completion"), want: "only once it has finished"},
-		"another project's Rollout's": {pod: newPod("a").ownedBy("argoproj.io/v1alpha1", "Rollout"), want: "belongs to a Rollout, which may not replace it"},
-		"a system pod":                {pod: newPod("a").system(), want: "is a system pod without a disruption budget"},
-		"a system pod with a budget":  {pod: newPod("a").system(), budgets: budgets{budget("kube-system", "a", 1)}},
+		"a ReplicaSet's with a card":   {pod: carded()},
+		"a Rollout's with a card":      {pod: carded().ownedBy("stowage.dev/v1alpha1", "Rollout")},
+		"a Job's with a card":          {pod: carded().ownedBy("batch/v1", "Job"), want: holdsCard},
+		"an expendable Job's":          {pod: carded().ownedBy("batch/v1", "Job").priority(-99), want: holdsCard},
+		"a Job's with a plugin's":      {pod: newPod("a").asks(request.NvidiaGPU, 1).ownedBy("batch/v1", "Job"), want: holdsCard},
+		"a StatefulSet's with a card":  {pod: carded().ownedBy("apps/v1", "StatefulSet"), want: holdsCard},
+		"a training operator's":        {pod: carded().ownedBy("kubeflow.org/v1", "PyTorchJob").priority(-99), noSkips: true, want: holdsCard},
+		"a bare one with a card":       {pod: carded().bare(), want: holdsCard},
+		"a safe Job's with a card":     {pod: safe(carded().ownedBy("batch/v1", "Job"))},
+		"a Job's without a card":       {pod: newPod("a").ownedBy("batch/v1", "Job")},
+		"a Job's with another maker's": {pod: newPod("a").asks("habana.ai/gaudi", 1).ownedBy("batch/v1", "Job"), want: "holds the device habana.ai/gaudi" + unsaid},
+		"a Job's with a claim":         {pod: claimant.ownedBy("batch/v1", "Job"), want: "holds the device claim gpu" + unsaid},
+		"one that tolerates a drain":   {pod: newPod("a").tolerant(), noSkips: true, want: "so its replacement could come back"},
+		"an ephemeral volume":          {pod: newPod("a").volume(corev1.VolumeSource{Ephemeral: &corev1.EphemeralVolumeSource{}}), want: "has the local volume v0"},
+		"a bare one":                   {pod: newPod("a").bare(), noSkips: true, want: "has no controller to replace it"},
+		"a safe one with every fault":  {pod: safe(newPod("a").bare().system().volume(host))},
+		"an unsafe one":                {pod: newPod("a").annotated(decide.AnnotationSafeToEvict, "false"), want: "is annotated as not safe to evict"},
+		"one that must finish":         {pod: newPod("a").annotated(decide.AnnotationSafeToEvict, "on-completion"), want: "only once it has finished"},
+		"another project's Rollout's":  {pod: newPod("a").ownedBy("argoproj.io/v1alpha1", "Rollout"), want: "belongs to a Rollout, which may not replace it"},
+		"a system pod":                 {pod: newPod("a").system(), want: "is a system pod without a disruption budget"},
+		"a system pod with a budget":   {pod: newPod("a").system(), budgets: budgets{budget("kube-system", "a", 1)}},
 		"local storage": {
 			pod: newPod("a").volume(memory).volume(host).volume(disk).annotated(decide.AnnotationSafeLocalVolumes, "v1"), want: "has the local volume v2",
 		},

@@ -26,6 +26,8 @@ type offer struct {
 	sample *corev1.Node
 	empty  *placement.Node
 	slots  int
+	// witness is an idle node of the group, if it has one. No new node takes an older pod that it refuses.
+	witness *corev1.Node
 	// serial numbers the nodes that have been added.
 	serial int
 }
@@ -144,10 +146,14 @@ func (g *grower) try(ctx context.Context, n *need, o *offer, sample func() machi
 		return verdict{why: "a node has too little " + string(name) + " for a pod that is not Stowage's to schedule"}
 	}
 	first := n.askers[0].pod
-	if why, err := g.cluster.Check(ctx, first, node.Name); err != nil {
-		return verdict{why: err.Error()}
-	} else if why != "" {
+	if why := g.whyNotOn(ctx, first, node.Name); why != "" {
 		return verdict{why: why}
+	}
+	// A node from before the pod was not bought for it, and the pod may well shun it by name.
+	if o.witness != nil && !o.witness.CreationTimestamp.Before(&first.CreationTimestamp) {
+		if why := g.whyNotOn(ctx, first, o.witness.Name); why != "" {
+			return verdict{why: "its idle node " + o.witness.Name + " refuses it: " + why}
+		}
 	}
 	copies := o.copiesOf(n)
 	if n.plain || len(n.askers) == 1 {
@@ -162,6 +168,15 @@ func (g *grower) try(ctx context.Context, n *need, o *offer, sample func() machi
 		defer func() { g.check(g.cluster.Unbind(bound)) }()
 	}
 	return verdict{copies: copies}
+}
+
+// whyNotOn takes a pod that makes the scheduler fail for one that does not fit.
+func (g *grower) whyNotOn(ctx context.Context, pod *corev1.Pod, node string) string {
+	why, err := g.cluster.Check(ctx, pod, node)
+	if err != nil {
+		return err.Error()
+	}
+	return why
 }
 
 // withoutWideSpread drops the spreading that nodes in other zones will satisfy.

@@ -56,8 +56,16 @@ func (w *World) machines() map[string]machine {
 	return machines
 }
 
+// removingTaint closes a node that is being drained.
+var removingTaint = corev1.Taint{Key: v1alpha1.TaintRemoving, Value: v1alpha1.TaintRemovingValue, Effect: corev1.TaintEffectNoSchedule}
+
 func (m machine) removing() bool {
 	return slices.ContainsFunc(m.Spec.Taints, func(t corev1.Taint) bool { return t.Key == v1alpha1.TaintRemoving })
+}
+
+// closed nodes are given no pods, whatever those tolerate.
+func (m machine) closed() bool {
+	return m.removing() || m.Spec.Unschedulable || unready(m.Node) || m.Annotations[v1alpha1.AnnotationHandover] != ""
 }
 
 // unready is false for a node that has no conditions, as those from files may not.

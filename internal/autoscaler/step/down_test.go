@@ -95,6 +95,19 @@ func TestAPodThatIsBoundAsTheNodeClosesIsNotLost(t *testing.T) {
 	l.want(l.atRest(), "the node open again")
 }
 
+func TestARemovalIsNotSentAgainOverAPodThatHasComeSince(t *testing.T) {
+	l := newLab(t)
+	l.addGroup("only", "", 1)
+	l.loses = requestLost
+	l.until("the removal is in doubt", func() bool { return l.group("only").Status.Resize != nil })
+	pod := l.addPod("only-1")
+	l.loses = nothingLost
+	l.wantText(l.untilDecided(v1alpha1.ActionScaleDownFailed), "since it would remove default/"+pod.Name)
+	l.run(10 * time.Minute)
+	l.wantResizes()
+	l.want(l.atRest(), "the node open again")
+}
+
 func TestNodesThatAreNeverRemoved(t *testing.T) {
 	for name, c := range map[string]struct {
 		change func(*lab)

@@ -1,12 +1,17 @@
 package step
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/autoscaler/decide"
+	"stowage.dev/stowage/internal/autoscaler/template"
 	"stowage.dev/stowage/internal/cloud"
 )
 
@@ -108,16 +113,38 @@ func (p *pass) chooseSends() {
 		return
 	}
 	for _, g := range p.groups {
-		if g.Status.Resize != nil {
+		if g.Status.Resize == nil {
+			continue
+		}
+		if pods := p.podsOnServers(g.Status.Resize.Remove); len(pods) > 0 {
+			g.Status.Resize.LastError = clip("it is held back, since it would remove " + podList(pods))
+		} else {
 			p.plan.Sends = append(p.plan.Sends, g.NodeGroup)
 		}
 	}
 	// One that has had its turn goes last, so that a group that the cloud chokes on does not stop the rest.
 	slices.SortStableFunc(p.plan.Sends, func(a, b *v1alpha1.NodeGroup) int {
-		first, second := a.Status.Resize.Since, b.Status.Resize.Since
-		if p.past(first, turnLength) || p.past(second, turnLength) {
+		first, second := a.Status.Resize, b.Status.Resize
+		if p.past(first.Since, turnLength) || p.past(second.Since, turnLength) {
 			first, second = second, first
 		}
-		return first.Compare(second.Time)
+		// Times are stored to the second. Of two that are as old, the one that has been tried may be with the cloud.
+		return cmp.Or(first.Since.Compare(second.Since.Time), min(1, len(second.LastError))-min(1, len(first.LastError)))
 	})
+}
+
+// podsOnServers finds those that have come since a removal was decided on: a pod
+// may tolerate the taint, and a server that was given up on may have joined.
+func (p *pass) podsOnServers(instances []string) (pods []*corev1.Pod) {
+	for _, node := range p.Nodes {
+		if !slices.Contains(instances, p.Cloud.Members[node.Name].Instance) {
+			continue
+		}
+		for _, pod := range p.podsOn[node.Name] {
+			if !decide.LeftBehind(pod) && (pod.DeletionTimestamp == nil || template.Ready(node)) {
+				pods = append(pods, pod)
+			}
+		}
+	}
+	return pods
 }

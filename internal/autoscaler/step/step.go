@@ -50,7 +50,7 @@ type Config struct {
 // Observed is what a plan is made from. Nothing in it is changed.
 type Observed struct {
 	Now time.Time
-	// The snapshot's pods on a draining node were read after that node, and not from a cache.
+	// The snapshot's pods on a node whose removal is not yet confirmed were read after that node, and not from a cache.
 	*whatif.Snapshot
 	NodeGroups []v1alpha1.NodeGroup
 	Profiles   []v1alpha1.CPUProfile

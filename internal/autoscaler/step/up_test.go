@@ -2,6 +2,7 @@ package step_test
 
 import (
 	"fmt"
+	"math"
 	"testing"
 	"time"
 
@@ -142,6 +143,22 @@ func TestARequestInDoubtBuysOnce(t *testing.T) {
 	}
 }
 
+func TestARequestInDoubtKeepsItsTurnForAMinute(t *testing.T) {
+	l := newLab(t)
+	l.addGroup("a", "", 0)
+	l.addGroup("b", "", 0)
+	l.loses = requestLost
+	for _, group := range []string{"b", "a"} { // within one second
+		l.group(group).Spec.MinSize = new(int32(1))
+		l.pass(math.MaxInt)
+	}
+	tried := func() bool { return l.group("a").Status.Resize.LastError != "" }
+	l.run(time.Minute - tick)
+	l.want(!tried(), "a's request held back")
+	l.run(2 * tick)
+	l.want(tried(), "a's request sent")
+}
+
 func TestANodeWithoutAServerIsNotTakenForOneThatWasBought(t *testing.T) {
 	l := newLab(t)
 	only := l.addGroup("only", "", 1)
@@ -211,6 +228,46 @@ func TestPodsThatBuyNothing(t *testing.T) {
 			l.want(l.notices["pod-1"].Cause == c.cause, fmt.Sprintf("the cause %q, and not %+v", c.cause, l.notices["pod-1"].Cause))
 		})
 	}
+}
+
+func TestANewPodWaitsOutItsDelay(t *testing.T) {
+	l, _ := twoPrices(t)
+	l.config.NewPodDelay = time.Minute
+	l.run(time.Minute - tick)
+	l.wantResizes()
+	l.run(2 * tick)
+	l.wantResizes("cheap 0>2")
+}
+
+func TestAPodThatOnlyTheTemplateTakesCostsOneNode(t *testing.T) {
+	l := newLab(t)
+	l.addGroup("only", "", 0)
+	pod := l.addPod("")
+	pod.Spec.Containers[0].Resources.Limits = pod.Spec.Containers[0].Resources.Requests
+	for range 30 * time.Minute / tick {
+		l.advance(tick)
+		for _, node := range l.nodes {
+			if len(l.podsOn(node.Name)) == 0 {
+				static := l.addPod(node.Name)
+				static.Annotations[corev1.MirrorPodAnnotationKey] = "x"
+				static.Spec.Containers[0].Resources.Requests[corev1.ResourceCPU] = resource.MustParse("10")
+			}
+		}
+		l.pass(math.MaxInt)
+	}
+	l.wantResizes("only 0>1")
+	l.wantText(l.notices[pod.Name].Message, "its idle node only-1 refuses it")
+}
+
+func TestAMinimumFromTheFlagsIsReachedOnlyIfEnforced(t *testing.T) {
+	l := newLab(t)
+	l.addGroup("only", "", 0)
+	l.config.Selection = step.Selection{Named: []step.NamedGroup{{Name: "only", Min: 2, Max: 3}}}
+	l.run(time.Minute)
+	l.wantResizes()
+	l.config.EnforceMinimum = true
+	l.run(10 * time.Minute)
+	l.wantResizes("only 0>2")
 }
 
 func TestDaemonSetsTakeTheirPartOfANewNode(t *testing.T) {
