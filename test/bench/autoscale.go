@@ -56,6 +56,7 @@ func (b *bench) autoscale(ctx context.Context) error {
 	fmt.Printf("%d pods on %d groups; the floor is %.0f GPU-hours\n", r.Pods, r.Groups, floor)
 	fmt.Printf("%-8s %-10s %10s %10s %7s %10s %7s %7s %7s %7s\n", "pods", "autoscaler", "GPU-hours", "CPU-hours", "bought", "evictions", "wait, s", "p50", "p95", "p99")
 	compare := func(kind string, ours, baseline outcome) {
+		b.expect(min(ours.GPUHours, baseline.GPUHours) >= floor, "an account of %s pods that pays for the demand", kind)
 		for i, o := range []outcome{baseline, ours} {
 			w := o.WaitSeconds
 			fmt.Printf("%-8s %-10s %10.0f %10.0f %7d %10d %7.0f %7.0f %7.0f %7.0f\n",

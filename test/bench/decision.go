@@ -6,71 +6,110 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
-	"syscall"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	apiruntime "k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/component-helpers/storage/volume"
 
 	"stowage.dev/stowage/internal/autoscaler/decide"
 	"stowage.dev/stowage/internal/input"
 	"stowage.dev/stowage/internal/placement"
-	"stowage.dev/stowage/internal/request"
 	"stowage.dev/stowage/internal/simulate"
 	"stowage.dev/stowage/internal/whatif"
 )
 
-// decision times one scale-up, from a snapshot of a full cluster to the purchases.
+// The size of the decision, and how often it is timed.
+const decisionPods, decisionNodes, decisionGroups, decisionRounds = 5000, 1213, 20, 5
+
+// decision times one scale-up, from a snapshot of a full cluster to the
+// purchases, and then the next one, for which those nodes are coming.
 func (b *bench) decision(ctx context.Context) error {
-	const waitingPods, groups, rounds, target = 5000, 20, 5, 3.0
-	fmt.Printf("Median of %d decisions for %d waiting pods and %d groups\n", rounds, waitingPods, groups)
-	fmt.Printf("%-10s %6s %8s %7s %8s %12s %13s %13s %12s\n", "pods", "nodes", "running", "shapes", "seconds", "CPU seconds", "nodes bought", "cards bought", "cards asked")
-	for _, mix := range []string{"default", "gpuspec33"} {
-		nodes, trace, err := b.readTrace(mix)
+	const target = 3.0
+	fmt.Printf("Seconds to decide for %d waiting pods on %d nodes and %d groups, as the median of %d\n", decisionPods, decisionNodes, decisionGroups, decisionRounds)
+	fmt.Printf("%-23s %8s %7s %7s %7s %13s %13s %12s\n", "pods", "running", "shapes", "first", "next", "nodes bought", "cards bought", "cards asked")
+	for _, c := range []struct {
+		name, mix string
+		volumes   bool
+	}{{"default", "default", false}, {"gpuspec33", "gpuspec33", false}, {"default, with volumes", "default", true}} {
+		nodes, trace, err := b.readTrace(c.mix)
 		if err != nil {
 			return err
 		}
-		world, err := b.fullCluster(ctx, trace.arrivals(nodes.cards(), 1), groups)
+		world, err := b.fullCluster(ctx, trace.arrivals(nodes.cards(), 1))
 		if err != nil {
 			return err
 		}
-		running := len(world.Pods)
-		queue := trace.renamed("waiting", trace.shuffled(seeded(2))[:waitingPods])
+		running := world.Pods
+		queue := trace.renamed("waiting", trace.shuffled(seeded(2))[:decisionPods])
 		waiting, err := b.podsWithUIDs(queue)
 		if err != nil {
 			return err
 		}
-		world.Pods = append(world.Pods, waiting...)
-
-		var growth *decide.Growth
-		var wall, cpu []float64
-		for range rounds {
-			runtime.GC()
-			began, used := time.Now(), cpuSeconds()
-			if growth, err = decide.Grow(ctx, world, waiting); err != nil {
-				return err
-			}
-			wall, cpu = append(wall, time.Since(began).Seconds()), append(cpu, cpuSeconds()-used)
+		if world.Pods = slices.Concat(running, waiting); c.volumes {
+			world.Context = giveVolumes(waiting)
 		}
-		bought, err := auditPurchase(world.Groups, queue, growth)
+
+		growth, first, err := timeGrowth(ctx, world, waiting)
 		if err != nil {
 			return err
 		}
+		bought, err := auditGrowth(nodes, running, world.Groups, queue, growth)
+		if err != nil {
+			return err
+		}
+		for _, p := range growth.Purchases {
+			g := &world.Groups[slices.IndexFunc(world.Groups, func(g decide.Group) bool { return g.Name == p.Group })]
+			g.Size, g.Coming = p.Nodes, p.Nodes
+		}
+		again, next, err := timeGrowth(ctx, world, waiting)
+		if err != nil {
+			return err
+		}
+		if len(again.Purchases) > 0 || len(again.Seats) != len(growth.Seats) {
+			return fmt.Errorf("with its nodes coming, %s buys %v and seats %d pods of %d", c.name, again.Purchases, len(again.Seats), len(growth.Seats))
+		}
+
 		shapes := map[ask]bool{}
 		for _, row := range queue.rows {
 			shapes[askOf(queue, row)] = true
 		}
-		fmt.Printf("%-10s %6d %8d %7d %8.2f %12.2f %13d %13d %12.0f\n",
-			mix, len(world.Nodes), running, len(shapes), median(wall), median(cpu), bought.nodes, bought.cards, bought.asked)
-		b.expect(median(wall) < target, "a decision on %s in under %.0f s", mix, target)
+		fmt.Printf("%-23s %8d %7d %7.2f %7.2f %13d %13d %12.0f\n", c.name, len(running), len(shapes), first, next, bought.nodes, bought.cards, bought.asked)
+		b.expect(max(first, next) < target, "a decision on %s in under %.0f s", c.name, target)
 	}
 	return nil
 }
 
-func cpuSeconds() float64 {
-	var usage syscall.Rusage
-	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it fails only for a wrong argument
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano()).Seconds()
+func timeGrowth(ctx context.Context, world decide.World, waiting []*corev1.Pod) (growth *decide.Growth, seconds float64, err error) {
+	var rounds []float64
+	for range decisionRounds {
+		runtime.GC()
+		began := time.Now()
+		if growth, err = decide.Grow(ctx, world, waiting); err != nil {
+			return nil, 0, err
+		}
+		rounds = append(rounds, time.Since(began).Seconds())
+	}
+	return growth, median(rounds), nil
+}
+
+// giveVolumes gives each pod a claim of its own, and returns those with the volumes that they are bound to.
+func giveVolumes(pods []*corev1.Pod) (objects []apiruntime.Object) {
+	for _, pod := range pods {
+		pod.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: pod.Name}}}}
+		objects = append(objects, &corev1.PersistentVolumeClaim{
+			ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, ResourceVersion: "1", Annotations: map[string]string{volume.AnnBindCompleted: "yes"}},
+			Spec:       corev1.PersistentVolumeClaimSpec{VolumeName: pod.Name},
+		}, &corev1.PersistentVolume{
+			ObjectMeta: metav1.ObjectMeta{Name: pod.Name, ResourceVersion: "1"},
+			Spec: corev1.PersistentVolumeSpec{PersistentVolumeSource: corev1.PersistentVolumeSource{
+				CSI: &corev1.CSIPersistentVolumeSource{Driver: "cinder.csi.openstack.org", VolumeHandle: pod.Name},
+			}},
+		})
+	}
+	return objects
 }
 
 func (b *bench) podsWithUIDs(t table) ([]*corev1.Pod, error) {
@@ -83,7 +122,7 @@ func (b *bench) podsWithUIDs(t table) ([]*corev1.Pod, error) {
 
 // fullCluster returns the trace's GPU nodes with as many of the pods as fit, and a
 // group without a limit for each of its types of machine: those with cards, then the commonest without.
-func (b *bench) fullCluster(ctx context.Context, arrivals table, groups int) (world decide.World, err error) {
+func (b *bench) fullCluster(ctx context.Context, arrivals table) (world decide.World, err error) {
 	machines, _, err := input.ReadNodes(b.nodeFile(), nil)
 	if err != nil {
 		return world, err
@@ -110,56 +149,11 @@ func (b *bench) fullCluster(ctx context.Context, arrivals table, groups int) (wo
 	machineTypes := fleet.AllGroups()
 	hasCards := func(g input.Group) int { return min(1, len(g.Template.Inventory.Status.GPUs)) }
 	slices.SortStableFunc(machineTypes, func(a, b input.Group) int { return cmp.Or(hasCards(b)-hasCards(a), b.Max-a.Max) })
-	for _, g := range machineTypes[:min(groups, len(machineTypes))] {
+	if len(machines) != decisionNodes || len(machineTypes) < decisionGroups {
+		return world, fmt.Errorf("the trace has %d nodes with cards and %d types of machine", len(machines), len(machineTypes))
+	}
+	for _, g := range machineTypes[:decisionGroups] {
 		world.Groups = append(world.Groups, decide.Group{Name: g.Name, Template: decide.TemplateOf(g.Template.Node, g.Template.Inventory), Max: len(pods)})
 	}
 	return world, nil
-}
-
-// purchase is what was bought, beside the cards that the pods on it asked for.
-type purchase struct {
-	nodes, cards int
-	asked        float64
-}
-
-// auditPurchase checks that a pod is refused only if no group suits it, and that no new node is given more than its totals.
-func auditPurchase(groups []decide.Group, queue table, growth *decide.Growth) (p purchase, err error) {
-	if verdicts := len(growth.Seats) + len(growth.Refusals); verdicts != len(queue.rows) {
-		return p, fmt.Errorf("%d verdicts for %d pods", verdicts, len(queue.rows))
-	}
-	asks := map[string]ask{}
-	for _, row := range queue.rows {
-		asks[row[0]] = askOf(queue, row)
-	}
-	empty := map[string]*room{}
-	for _, g := range groups {
-		size := request.Resources(g.Template.Allocatable)
-		empty[g.Name] = &room{cpu: int(size.MilliCPU), memory: int(size.MemoryBytes >> 20), cards: slices.Repeat([]int{1000}, len(g.Template.GPUs))}
-		for _, gpu := range g.Template.GPUs {
-			empty[g.Name].model = gpu.Model
-		}
-		for _, refusal := range growth.Refusals {
-			if empty[g.Name].fits(asks[refusal.Pod.Name]) {
-				return p, fmt.Errorf("pod %s fits %s, and was refused: %s", refusal.Pod.Name, g.Name, refusal.Message)
-			}
-		}
-	}
-	type left struct{ cpu, memory, milliGPU int }
-	nodes := map[string]*left{}
-	for _, seat := range growth.Seats {
-		if seat.Where != decide.OnBoughtNode {
-			continue
-		}
-		whole := empty[seat.Group]
-		if nodes[seat.Node] == nil {
-			nodes[seat.Node] = &left{whole.cpu, whole.memory, 1000 * len(whole.cards)}
-			p.nodes, p.cards = p.nodes+1, p.cards+len(whole.cards)
-		}
-		n, a := nodes[seat.Node], asks[seat.Pod.Name]
-		n.cpu, n.memory, n.milliGPU = n.cpu-a.cpu, n.memory-a.memory, n.milliGPU-a.cards*a.milli
-		if p.asked += float64(a.cards*a.milli) / 1000; !whole.fits(a) || min(n.cpu, n.memory, n.milliGPU) < 0 {
-			return p, fmt.Errorf("%s does not have room for pod %s", seat.Node, seat.Pod.Name)
-		}
-	}
-	return p, nil
 }

@@ -122,6 +122,16 @@ type room struct {
 	cards       []int // thousandths left
 }
 
+// roomsOf returns the nodes, empty, by name.
+func roomsOf(nodes table) map[string]*room {
+	rooms := map[string]*room{}
+	for _, n := range nodes.rows {
+		rooms[n[0]] = &room{nodes.number(n, "cpu_milli"), nodes.number(n, "memory_mib"), nodes.text(n, "model"),
+			slices.Repeat([]int{1000}, nodes.number(n, "gpu"))}
+	}
+	return rooms
+}
+
 type ask struct {
 	cpu, memory, cards, milli int
 	models                    string
@@ -140,11 +150,7 @@ func (r *room) fits(a ask) bool {
 // replay checks that every pod was placed where it fits, or fitted nowhere. It returns the percent
 // of all cards that was allocated when demand reached 100%, and at the end.
 func replay(nodes, pods, placements table) (atFullDemand, atEnd float64, err error) {
-	rooms := map[string]*room{}
-	for _, n := range nodes.rows {
-		rooms[n[0]] = &room{nodes.number(n, "cpu_milli"), nodes.number(n, "memory_mib"), nodes.text(n, "model"),
-			slices.Repeat([]int{1000}, nodes.number(n, "gpu"))}
-	}
+	rooms := roomsOf(nodes)
 	if len(placements.rows) != len(pods.rows) {
 		return 0, 0, fmt.Errorf("%d placements for %d pods", len(placements.rows), len(pods.rows))
 	}
