@@ -104,7 +104,7 @@ func diesInAResize(f *farm) {
 func diesInADrain(f *farm) {
 	f.run("notebook", f.here, percent(10))
 	f.run("filler", f.here, percent(90))
-	f.replicate("app", 1, percent(30), slowToStop)
+	f.replicate(1, percent(30), slowToStop)
 	moved := f.podsOf("app")[0].Name
 	f.kill("filler")
 	wantText(f.T, f.event(moved, "ScaleDown"), f.named("t4-2"))

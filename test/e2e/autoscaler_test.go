@@ -66,7 +66,7 @@ func growsFromZeroAndReturns(f *farm) {
 
 func packsTenShares(f *farm) {
 	f.addGroup("t4", 0, 1, t4s(2))
-	f.replicate("app", 10, percent(20))
+	f.replicate(10, percent(20))
 	f.restsWith("t4", 1)
 	f.wantResizes("t4", 1)
 }
@@ -143,7 +143,7 @@ func respectsABudget(f *farm) {
 	f.addGroup("t4", 0, 1, t4s(1))
 	f.run("notebook", f.here, percent(10))
 	f.run("filler", f.here, percent(90))
-	set := f.replicate("app", 2, percent(30))
+	set := f.replicate(2, percent(30))
 	budget := &policyv1.PodDisruptionBudget{
 		ObjectMeta: metav1.ObjectMeta{Namespace: f.name, Name: "app"},
 		Spec:       policyv1.PodDisruptionBudgetSpec{Selector: set.Spec.Selector, MinAvailable: new(intstr.FromInt32(2))},
@@ -172,7 +172,7 @@ func respectsABudget(f *farm) {
 func keepsANamedNode(f *farm) {
 	f.addGroup("t4", 0, 1, t4s(1))
 	node := f.run("notebook", f.here, percent(10)).Spec.NodeName
-	f.replicate("app", 1, onNode(node))
+	f.replicate(1, onNode(node))
 	f.kill("notebook")
 	f.groupSays("t4", v1alpha1.ConditionCanShrink, v1alpha1.ReasonWithinLimits, "names the same node")
 }

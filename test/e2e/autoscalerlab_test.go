@@ -147,8 +147,9 @@ func (f *farm) wantOn(pod *corev1.Pod, node string) {
 }
 
 // replicate makes pods that may be moved, and waits until they are ready.
-func (f *farm) replicate(name string, replicas int32, options ...podOption) *appsv1.ReplicaSet {
+func (f *farm) replicate(replicas int32, options ...podOption) *appsv1.ReplicaSet {
 	f.Helper()
+	const name = "app"
 	template := f.template(name, append(options, f.here)...)
 	set := &appsv1.ReplicaSet{
 		ObjectMeta: metav1.ObjectMeta{Namespace: f.name, Name: name},

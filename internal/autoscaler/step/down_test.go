@@ -174,7 +174,7 @@ func TestNoPodIsEvictedOntoANodeThatHasNotArrived(t *testing.T) {
 	l.addGroup("dear", "2", 1)
 	l.addPod("dear-1")
 	l.addGroup("cheap", "1", 0).add(1, l.now)
-	l.advance(tick)
+	l.advance()
 	l.node("cheap-1").Spec.Taints = []corev1.Taint{{Key: "startup-taint.cluster-autoscaler.kubernetes.io/driver", Effect: corev1.TaintEffectNoSchedule}}
 	l.run(l.config.Provision - 2*tick)
 	l.want(len(l.evicted) == 0 && l.group("cheap").Status.Coming == 1, "the pod left where it is")

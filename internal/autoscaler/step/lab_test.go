@@ -198,9 +198,9 @@ func (l *lab) schedule() {
 	}
 }
 
-// advance lets time pass for all but the autoscaler.
-func (l *lab) advance(d time.Duration) {
-	l.now = l.now.Add(d)
+// advance lets a tick pass for all but the autoscaler.
+func (l *lab) advance() {
+	l.now = l.now.Add(tick)
 	l.pods = slices.DeleteFunc(l.pods, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil && len(pod.Finalizers) == 0 })
 	l.advanceCloud()
 	l.schedule()
@@ -309,7 +309,7 @@ func (l *lab) evict(pod *corev1.Pod) {
 
 func (l *lab) run(d time.Duration) {
 	for range d / tick {
-		l.advance(tick)
+		l.advance()
 		l.pass(math.MaxInt)
 	}
 }

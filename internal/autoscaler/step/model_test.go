@@ -41,7 +41,7 @@ func TestDyingAfterAnyWriteChangesNothing(t *testing.T) {
 		l.config.Backoff.Initial, l.config.Backoff.Max = time.Hour, time.Hour
 		died := false
 		until := func(holds func() bool) {
-			for began := l.now; !holds(); l.advance(tick) {
+			for began := l.now; !holds(); l.advance() {
 				l.want(l.now.Sub(began) < time.Hour, "an end")
 				if died {
 					l.pass(math.MaxInt)
@@ -94,7 +94,7 @@ func TestNoFaultBuysTooMuchOrLeavesAnythingBehind(t *testing.T) {
 		rarely := func(t *rapid.T, label string) bool { return rapid.IntRange(0, 3).Draw(t, label) == 3 }
 		passes := func(t *rapid.T) {
 			for range rapid.IntRange(1, 8).Draw(t, "passes") {
-				l.advance(tick)
+				l.advance()
 				l.news = nil
 				died := l.pass(rapid.SampledFrom([]int{math.MaxInt, math.MaxInt, math.MaxInt, 1, 2, 3}).Draw(t, "effects"))
 				// What is written of a plan's statuses may show a purchase, and not yet the failure that it makes up for.

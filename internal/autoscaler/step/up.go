@@ -94,12 +94,13 @@ func (p *pass) buyFor(pods []*corev1.Pod, g *group, nodes int) {
 	}
 	bought := p.buy(g, nodes, podList(pods))
 	for _, pod := range pods {
-		if bought {
+		switch {
+		case bought:
 			message := fmt.Sprintf("NodeGroup %s grows from %d to %d for the pod", g.Name, g.cloud.Size, g.cloud.Size+nodes)
 			p.plan.Notices = append(p.plan.Notices, Notice{Pod: pod, Group: g.Name, Message: message})
-		} else if p.hold != nil {
+		case p.hold != nil:
 			p.tell(pod, CauseHeld, "NodeGroup %s would grow for the pod, but %s", g.Name, p.hold.message)
-		} else {
+		default:
 			p.tell(pod, CauseHeld, "NodeGroup %s will grow for the pod once the cloud has finished its last resize", g.Name)
 		}
 	}

@@ -245,7 +245,7 @@ func TestAPodThatOnlyTheTemplateTakesCostsOneNode(t *testing.T) {
 	pod := l.addPod("")
 	pod.Spec.Containers[0].Resources.Limits = pod.Spec.Containers[0].Resources.Requests
 	for range 30 * time.Minute / tick {
-		l.advance(tick)
+		l.advance()
 		for _, node := range l.nodes {
 			if len(l.podsOn(node.Name)) == 0 {
 				static := l.addPod(node.Name)
