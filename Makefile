@@ -9,6 +9,8 @@ GENERATED      := api/v1alpha1/zz_generated.deepcopy.go internal/manifests/crds
 
 # The race detector needs a build of its own. These packages link the scheduler, but no control plane.
 RACE_PACKAGES := ./internal/placement ./internal/request ./internal/scheduler ./internal/whatif
+# Without optimising the dependencies it takes little more than half the time. They are instrumented all the same.
+RACE_FLAGS    := -race -vet=off -gcflags='all=-N -l -dwarf=false' -gcflags=std=-dwarf=false -gcflags=./...=
 
 # The real-node suite finds its programs on the PATH.
 REALNODE      := bin/realnode
@@ -24,7 +26,7 @@ test: ## Run every test
 	go test -timeout 20m ./...
 
 race: ## Run the engine's and the scheduler's tests under the race detector
-	go test -race -vet=off $(RACE_PACKAGES)
+	go test $(RACE_FLAGS) $(RACE_PACKAGES)
 
 realmagnum: ## Run the contract suite on Debian's Keystone and Magnum; see docs/magnum.md
 	go test -tags realmagnum -count=1 -timeout=10m ./test/contract -run TestReal
