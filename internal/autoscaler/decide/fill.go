@@ -72,17 +72,20 @@ func (g *grower) carryOut(ctx context.Context, lots []lot) (anySeated bool) {
 		node  *addition
 		cargo []cargo
 	}
+	// Adding or removing a node between two pods is slow. But an empty node misleads
+	// social pods, so among those only the nodes that are sure to be used are added first.
+	social := slices.ContainsFunc(lots, func(l lot) bool { return l.carries(func(n *need) bool { return n.social }) })
 	var plan []loading
 	for _, l := range lots {
-		// Adding a node between two pods is slow, so those that are sure to be used are added first.
-		sure := !slices.ContainsFunc(l.cargo, func(c cargo) bool { return !c.need.plain || c.need.allowance != nil })
+		early := !social || !l.carries(func(n *need) bool { return !n.plain || n.allowance != nil })
 		for range l.nodes {
 			node := &addition{offer: l.offer}
-			if plan = append(plan, loading{node, l.cargo}); sure {
+			if plan = append(plan, loading{node, l.cargo}); early {
 				g.add(ctx, node)
 			}
 		}
 	}
+	var unused []string
 	next := map[*need]int{} // of its askers
 	for _, l := range plan {
 		used := false
@@ -98,11 +101,17 @@ func (g *grower) carryOut(ctx context.Context, lots []lot) (anySeated bool) {
 				}
 			}
 		}
-		if used {
+		switch {
+		case used:
 			g.added, anySeated = append(g.added, l.node), true
-		} else if l.node.name != "" {
+		case !social:
+			unused = append(unused, l.node.name)
+		case l.node.name != "":
 			g.removeNode(l.node.name)
 		}
+	}
+	for _, name := range unused {
+		g.removeNode(name)
 	}
 	return anySeated
 }

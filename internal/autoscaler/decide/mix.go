@@ -23,6 +23,10 @@ type lot struct {
 	worth, cost float64
 }
 
+func (l lot) carries(such func(*need) bool) bool {
+	return slices.ContainsFunc(l.cargo, func(c cargo) bool { return such(c.need) })
+}
+
 // cargo is pods of one kind on one node.
 type cargo struct {
 	need *need

@@ -34,34 +34,46 @@ func (t tally) plus(lots []lot) tally {
 // meant for which. So a purchase stands only once the pods have been seated on
 // it just as that decision will seat them, with none left that would buy more.
 func (g *grower) settle(ctx context.Context) {
-	stock, none := g.ordered(), make(tally, len(g.offers))
-	if g.fill(ctx, g.inStock(stock)); !g.anyHomeless() {
+	if !g.anyHomeless() {
 		return
 	}
 	// The ideal is what would be bought if nothing were coming, so the next decision
 	// arrives at it too. Planning anew within a stock packs worse, and would buy again.
-	more := g.estimate(ctx, g.forSale(stock))
-	ideal := more
+	ideal := g.estimate(ctx, g.afresh)
+	stock, none := g.ordered(), make(tally, len(g.offers))
+	more := ideal
 	if !stock.within(none) {
+		// Most often, just the ideal is coming.
+		if none.plus(ideal).within(stock) && slices.Equal(g.reseat(ctx, ideal, stock), stock) {
+			return
+		}
 		g.clear()
-		ideal = g.estimate(ctx, g.afresh)
-	} else if len(more) == 0 {
+		if g.fill(ctx, g.inStock(stock)); !g.anyHomeless() {
+			return
+		}
+		more = g.estimate(ctx, g.forSale(stock))
+	} else if len(ideal) == 0 {
 		return
 	}
 	stock = g.firstGuess(stock, none.plus(ideal), stock.plus(more))
 	for range maxPasses {
-		g.clear()
-		if none.plus(ideal).within(stock) && g.carryOut(ctx, ideal) {
-			g.topUp(ctx)
-		}
-		g.fill(ctx, g.inStock(stock))
-		g.fill(ctx, g.forSale(stock))
-		ordered := g.ordered()
+		ordered := g.reseat(ctx, ideal, stock)
 		if slices.Equal(ordered, stock) {
 			return
 		}
 		stock = ordered
 	}
+}
+
+// reseat seats the homeless pods anew as if the stock were coming, and returns it with what they would buy.
+func (g *grower) reseat(ctx context.Context, ideal []lot, stock tally) tally {
+	g.clear()
+	if make(tally, len(stock)).plus(ideal).within(stock) && g.carryOut(ctx, ideal) {
+		g.topUp(ctx)
+	}
+	g.fill(ctx, g.inStock(stock))
+	g.fill(ctx, g.forSale(stock))
+	return g.ordered()
 }
 
 // firstGuess completes the coming nodes to the ideal, unless that is dearer than
