@@ -56,6 +56,7 @@ const (
 	// container's variables. Like the grant, they are Stowage's to set.
 	AnnotationPrefixEnv = "env.stowage.dev/"
 	// AnnotationRetry is changed by the extender to make a scheduler try a waiting pod again.
+	// On an Installation, a new value has an upgrade that was rolled back tried again.
 	AnnotationRetry = "stowage.dev/retry"
 )
 

@@ -25,6 +25,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&CPUProfile{}, &CPUProfileList{},
 		&Rollout{}, &RolloutList{},
 		&NodeGroup{}, &NodeGroupList{},
+		&Installation{}, &InstallationList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

@@ -12,6 +12,7 @@ import (
 	"stowage.dev/stowage/internal/autoscaler"
 	"stowage.dev/stowage/internal/bcs/gateway"
 	"stowage.dev/stowage/internal/controller"
+	"stowage.dev/stowage/internal/operator"
 	schedulercommand "stowage.dev/stowage/internal/scheduler/command"
 	"stowage.dev/stowage/internal/scheduler/extender"
 	"stowage.dev/stowage/internal/version"
@@ -25,7 +26,7 @@ func main() {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(schedulercommand.New(), controller.New(), autoscaler.New(), extender.New(), gateway.New())
+	root.AddCommand(schedulercommand.New(), controller.New(), autoscaler.New(), extender.New(), gateway.New(), operator.New())
 	pflag.CommandLine = new(pflag.FlagSet) // or cobra would give every command Kubernetes' global flags
 	// An error that comes before the command starts is one of usage.
 	started := false

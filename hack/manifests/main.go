@@ -14,10 +14,8 @@ import (
 )
 
 func main() {
-	objects, err := manifests.Objects(manifests.DefaultNamespace)
-	check(err)
 	scheme := kube.NewScheme()
-	for _, obj := range objects {
+	for _, obj := range manifests.Objects(manifests.DefaultNamespace) {
 		manifest, err := kube.Manifest(obj, scheme)
 		check(err)
 		text, err := yaml.Marshal(manifest)

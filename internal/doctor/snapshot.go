@@ -128,11 +128,7 @@ func (s *Snapshot) readPods(ctx context.Context, c client.Reader) error {
 }
 
 func (s *Snapshot) readMissing(ctx context.Context, c client.Reader) error {
-	objects, err := manifests.Objects(s.Namespace)
-	if err != nil {
-		return err
-	}
-	for _, obj := range objects {
+	for _, obj := range manifests.Installable(s.Namespace) {
 		var part Part
 		switch obj.(type) {
 		case *apiextensionsv1.CustomResourceDefinition:

@@ -17,7 +17,7 @@ import (
 	"stowage.dev/stowage/api/v1alpha1"
 )
 
-// Account is the ServiceAccount of one component. Its roles and its lease have the same name.
+// Account is the ServiceAccount of one component. Its roles, its lease and its workload have the same name.
 type Account string
 
 // The components' accounts.
@@ -27,6 +27,8 @@ const (
 	Extender   Account = "stowage-extender"
 	Agent      Account = "stowage-agent"
 	Autoscaler Account = "stowage-autoscaler"
+	Gateway    Account = "stowage-gateway"
+	Operator   Account = "stowage-operator"
 )
 
 // UserName is what the API server knows the account as.
@@ -44,8 +46,10 @@ func allow(verbs []string, group string, resources ...string) rbacv1.PolicyRule 
 	return rbacv1.PolicyRule{Verbs: verbs, APIGroups: []string{group}, Resources: resources}
 }
 
-func only(name string, rule rbacv1.PolicyRule) rbacv1.PolicyRule {
-	rule.ResourceNames = []string{name}
+func only(name string, rule rbacv1.PolicyRule) rbacv1.PolicyRule { return among([]string{name}, rule) }
+
+func among(names []string, rule rbacv1.PolicyRule) rbacv1.PolicyRule {
+	rule.ResourceNames = names
 	return rule
 }
 
@@ -65,58 +69,61 @@ func fitRules() []rbacv1.PolicyRule {
 	}
 }
 
-func access(namespace string) []client.Object {
+// access returns the account, and all that gives it its rights.
+func (a Account) access(namespace string) []client.Object {
 	const core, ours = corev1.GroupName, v1alpha1.GroupName
 	occupancy := []rbacv1.PolicyRule{allow(read, core, "nodes", "pods"), allow(read, ours, "nodeinventories", "gpuquotas")}
-	as := func(account Account) subject { return subject{string(account), namespace} }
+	s := subject{string(a), namespace}
 
-	return slices.Concat(
-		as(Scheduler).withRole(
-			allow(read, ours, "nodeinventories", "gpuquotas"),
-			only(string(Scheduler), allow([]string{"get", "update"}, coordinationv1.GroupName, "leases")),
-		),
-		[]client.Object{
-			as(Scheduler).clusterBinding("-as-kube-scheduler", "system:kube-scheduler"),
-			as(Scheduler).clusterBinding("-as-volume-scheduler", "system:volume-scheduler"),
-			as(Scheduler).binding(metav1.NamespaceSystem, "extension-apiserver-authentication-reader"),
-		},
-
-		as(Controller).withRole(append(slices.Concat(occupancy, fitRules(), rolloutRules(), adoptionRules()),
-			allow([]string{"patch"}, core, "nodes/status"),
-			allow([]string{"create"}, core, "pods/eviction"),
-			allow(read, ours, "cpuprofiles"),
-			allow([]string{"update"}, ours, "gpuquotas/status", "cpuprofiles/status", "nodeinventories/status"),
-			allow([]string{"create", "patch"}, eventsv1.GroupName, "events"),
-			only(WebhookConfiguration, allow(maintain, admissionv1.GroupName, "mutatingwebhookconfigurations")),
-		)...),
-		[]client.Object{
-			&rbacv1.Role{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: string(Controller)}, Rules: append(electionRules(),
+	switch a {
+	case Scheduler:
+		return append(
+			s.withRole(
+				allow(read, ours, "nodeinventories", "gpuquotas"),
+				only(string(Scheduler), allow([]string{"get", "update"}, coordinationv1.GroupName, "leases")),
+			),
+			s.clusterBinding(s.name+"-as-kube-scheduler", "system:kube-scheduler"),
+			s.clusterBinding(s.name+"-as-volume-scheduler", "system:volume-scheduler"),
+			s.binding(metav1.NamespaceSystem, "extension-apiserver-authentication-reader"),
+		)
+	case Controller:
+		return slices.Concat(
+			s.withRole(append(slices.Concat(occupancy, fitRules(), rolloutRules(), adoptionRules()),
+				allow([]string{"patch"}, core, "nodes/status"),
+				allow([]string{"create"}, core, "pods/eviction"),
+				allow(read, ours, "cpuprofiles"),
+				allow([]string{"update"}, ours, "gpuquotas/status", "cpuprofiles/status", "nodeinventories/status"),
+				allow([]string{"create", "patch"}, eventsv1.GroupName, "events"),
+				only(WebhookConfiguration, allow(read, admissionv1.GroupName, "mutatingwebhookconfigurations")),
+			)...),
+			s.clusterRole(WebhookRole, only(WebhookConfiguration, allow([]string{"create", "patch"}, admissionv1.GroupName, "mutatingwebhookconfigurations"))),
+			s.role(append(electionRules(),
 				only(WebhookSecret, allow(maintain, core, "secrets")),
 				allow([]string{"create"}, core, "podtemplates"), // as dry runs, to validate a Rollout's template
-			)},
-			as(Controller).binding(namespace, string(Controller)),
-		},
+			)...),
+		)
+	case Extender:
+		return s.withRole(append(occupancy, allow([]string{"patch"}, core, "pods"))...)
+	case Agent:
+		return s.withRole(agentRules()...)
+	case Autoscaler:
+		return slices.Concat(s.withRole(slices.Concat(occupancy, fitRules(), autoscalerRules())...), s.role(electionRules()...))
+	default: // the gateway acts as its callers
+		return []client.Object{s.account()}
+	}
+}
 
-		as(Extender).withRole(append(slices.Clip(occupancy), allow([]string{"patch"}, core, "pods"))...),
-
-		as(Agent).withRole(agentRules()...),
-
-		as(Autoscaler).withRole(slices.Concat(occupancy, fitRules(), autoscalerRules())...),
-		[]client.Object{
-			&rbacv1.Role{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: string(Autoscaler)}, Rules: electionRules()},
-			as(Autoscaler).binding(namespace, string(Autoscaler)),
-		},
-
-		// The stock role admin includes edit, which includes view.
-		[]client.Object{
-			aggregatedTo("view", allow(read, ours, "gpuquotas", "rollouts", "rollouts/status", "rollouts/scale")),
-			aggregatedTo("edit",
-				allow([]string{"create", "update", "patch", "delete", "deletecollection"}, ours, "rollouts"),
-				// A cancel, and the approval of a step, are written to the status.
-				allow([]string{"update", "patch"}, ours, "rollouts/status", "rollouts/scale"),
-			),
-		},
-	)
+// usersRoles extend the stock ones. The role admin includes edit, which includes view.
+func usersRoles() []client.Object {
+	const ours = v1alpha1.GroupName
+	return []client.Object{
+		aggregatedTo("view", allow(read, ours, "gpuquotas", "rollouts", "rollouts/status", "rollouts/scale")),
+		aggregatedTo("edit",
+			allow([]string{"create", "update", "patch", "delete", "deletecollection"}, ours, "rollouts"),
+			// A cancel, and the approval of a step, are written to the status.
+			allow([]string{"update", "patch"}, ours, "rollouts/status", "rollouts/scale"),
+		),
+	}
 }
 
 // aggregatedTo adds to a stock role.
@@ -130,18 +137,27 @@ func aggregatedTo(role string, rules ...rbacv1.PolicyRule) *rbacv1.ClusterRole {
 // subject is a ServiceAccount.
 type subject struct{ name, namespace string }
 
-// withRole returns the account, and a ClusterRole of its own that is bound to it.
-func (s subject) withRole(rules ...rbacv1.PolicyRule) []client.Object {
-	return []client.Object{
-		&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: s.name}},
-		&rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: s.name}, Rules: rules},
-		s.clusterBinding("", s.name),
-	}
+func (s subject) account() *corev1.ServiceAccount {
+	return &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: s.name}}
 }
 
-func (s subject) clusterBinding(suffix, role string) *rbacv1.ClusterRoleBinding {
+// withRole returns the account, and a ClusterRole of its own that is bound to it.
+func (s subject) withRole(rules ...rbacv1.PolicyRule) []client.Object {
+	return append([]client.Object{s.account()}, s.clusterRole(s.name, rules...)...)
+}
+
+func (s subject) clusterRole(name string, rules ...rbacv1.PolicyRule) []client.Object {
+	return []client.Object{&rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: name}, Rules: rules}, s.clusterBinding(name, name)}
+}
+
+// role gives rights in the account's own namespace.
+func (s subject) role(rules ...rbacv1.PolicyRule) []client.Object {
+	return []client.Object{&rbacv1.Role{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: s.name}, Rules: rules}, s.binding(s.namespace, s.name)}
+}
+
+func (s subject) clusterBinding(name, role string) *rbacv1.ClusterRoleBinding {
 	return &rbacv1.ClusterRoleBinding{
-		ObjectMeta: metav1.ObjectMeta{Name: s.name + suffix},
+		ObjectMeta: metav1.ObjectMeta{Name: name},
 		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: role},
 		Subjects:   s.subjects(),
 	}

@@ -1,58 +1,88 @@
-// Package manifests holds the objects that Stowage needs in a cluster before
-// its programs start.
+// Package manifests is the one source of the objects that make up Stowage in a
+// cluster. The operator, the sandbox, `stowage install` and the chart all use it.
 package manifests
 
 import (
-	"embed"
-	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/yaml"
+
+	"stowage.dev/stowage/api/v1alpha1"
 )
 
 // DefaultNamespace is where Stowage's own objects live.
 const DefaultNamespace = "stowage-system"
 
-// The objects that the controller makes for its webhook, and the Service that it expects.
+// The objects that the controller makes for its webhook, and those that it expects.
 const (
 	WebhookConfiguration = "stowage"
 	WebhookSecret        = "stowage-admission"
 	WebhookService       = "stowage-admission"
+	// WebhookRole is the right to write the configuration. It stands alone so that
+	// admission can be taken away for good while the controller still answers.
+	WebhookRole = "stowage-admission"
 )
 
-//go:embed crds/*.yaml
-var crdFiles embed.FS
+// The labels of what this package makes.
+const (
+	// LabelPartOf is [PartOfStowage] on all that an Installation keeps, and
+	// [PartOfOperator] on the operator's own objects.
+	LabelPartOf    = "app.kubernetes.io/part-of"
+	PartOfStowage  = "stowage"
+	PartOfOperator = "stowage-operator"
+	// LabelName is a component's [Account], and selects its pods.
+	LabelName = "app.kubernetes.io/name"
+)
 
-// Objects returns the custom resource definitions, the namespace, each
-// component's account with its roles, and the admission policies.
-func Objects(namespace string) ([]client.Object, error) {
-	objects, err := crds()
-	if err != nil {
-		return nil, err
-	}
-	objects = append(objects, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}})
-	objects = append(objects, access(namespace)...)
-	return append(objects, policies(namespace)...), nil
+// Objects returns what every program needs before it starts, for those who run
+// the programs themselves: the definitions, the namespace, each account with its
+// roles, and the admission policies.
+func Objects(namespace string) []client.Object {
+	return slices.Concat(
+		partOf(PartOfStowage, groundwork(namespace, []Account{Scheduler, Controller, Agent, Extender, Autoscaler, Gateway})),
+		partOf(PartOfOperator, slices.Concat(OperatorDefinitions(), operatorAccess(namespace))),
+	)
 }
 
-func crds() (objects []client.Object, _ error) {
-	entries, err := crdFiles.ReadDir("crds")
-	if err != nil {
-		return nil, err
-	}
-	for _, entry := range entries {
-		data, err := crdFiles.ReadFile("crds/" + entry.Name())
-		if err != nil {
-			return nil, err
+// Installed returns all that an Installation keeps for a release, in the order in which to create it.
+func Installed(namespace string, release *v1alpha1.Release) []client.Object {
+	accounts := []Account{Scheduler, Controller, Agent}
+	workloads := []client.Object{priorityClass()}
+	for _, c := range components(namespace, release.DeepCopy()) {
+		if !slices.Contains(accounts, c.account) {
+			accounts = append(accounts, c.account)
 		}
-		crd := &apiextensionsv1.CustomResourceDefinition{}
-		if err := yaml.UnmarshalStrict(data, crd); err != nil {
-			return nil, fmt.Errorf("%s: %w", entry.Name(), err)
-		}
-		objects = append(objects, crd)
+		workloads = append(workloads, c.objects()...)
 	}
-	return objects, nil
+	return partOf(PartOfStowage, slices.Concat(groundwork(namespace, accounts), workloads))
+}
+
+// Installable returns one of each object that some release has. Only the names are of use.
+func Installable(namespace string) []client.Object {
+	return Installed(namespace, &v1alpha1.Release{Extender: &v1alpha1.ExtenderSettings{}, Autoscaler: &v1alpha1.AutoscalerSettings{}, Gateway: &v1alpha1.GatewaySettings{}})
+}
+
+func groundwork(namespace string, accounts []Account) []client.Object {
+	objects := append(definitions("cpuprofiles", "gpuquotas", "nodegroups", "nodeinventories", "rollouts"), Namespace(namespace))
+	for _, account := range accounts {
+		objects = append(objects, account.access(namespace)...)
+	}
+	return slices.Concat(objects, usersRoles(), policies(namespace))
+}
+
+// Namespace returns Stowage's own, which has to admit the privileged agent.
+func Namespace(name string) *corev1.Namespace {
+	return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{
+		LabelPartOf: PartOfStowage, "pod-security.kubernetes.io/enforce": "privileged",
+	}}}
+}
+
+func partOf(whole string, objects []client.Object) []client.Object {
+	for _, obj := range objects {
+		obj.SetLabels(labels.Merge(obj.GetLabels(), labels.Set{LabelPartOf: whole}))
+	}
+	return objects
 }

@@ -34,11 +34,7 @@ func (s *Sandbox) bootstrap(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	objects, err := manifests.Objects(manifests.DefaultNamespace)
-	if err != nil {
-		return err
-	}
-	objects = append(objects,
+	objects := append(manifests.Objects(manifests.DefaultNamespace),
 		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: metav1.NamespaceDefault, Labels: manifests.ManagedNamespaces().MatchLabels}},
 		simnode.Role(nodesUser), ownRoleBinding(nodesUser),
 		serversRole(cloudUser), ownRoleBinding(cloudUser),

@@ -25,6 +25,7 @@ import (
 	"stowage.dev/stowage/internal/bcs/gateway"
 	"stowage.dev/stowage/internal/controller"
 	"stowage.dev/stowage/internal/kube"
+	"stowage.dev/stowage/internal/operator"
 	"stowage.dev/stowage/internal/sandbox/simnode"
 	schedulercommand "stowage.dev/stowage/internal/scheduler/command"
 	"stowage.dev/stowage/internal/scheduler/extender"
@@ -60,6 +61,8 @@ func RunChild(args []string) int {
 		err = execute(gateway.New(), args)
 	case Autoscaler:
 		err = execute(autoscaler.New(), args)
+	case Operator:
+		err = execute(operator.New(), args)
 	case Etcd:
 		err = runEtcd(server.SetupSignalContext(), Dir(args[0]))
 	case Nodes:

@@ -26,6 +26,7 @@ const (
 	Nodes             Component = "nodes"
 	OpenStack         Component = "openstack"
 	Autoscaler        Component = "autoscaler"
+	Operator          Component = "operator"
 
 	// Keystone is the key of OpenStack's URL.
 	Keystone Component = "keystone"
@@ -119,6 +120,8 @@ func (s *Sandbox) flagsOf(component Component) []string {
 		flags = []string{"--kubeconfig=" + kubeconfig, "--address=" + addressOf(urls[component]), "--cluster-id=" + ClusterID}
 	case Autoscaler:
 		flags = s.autoscalerFlags()
+	case Operator:
+		flags = []string{"--kubeconfig=" + kubeconfig, "--health-address=0", "--leader-elect=false"}
 	case OpenStack:
 		flags = []string{string(d), string(s.config.CloudDriver)}
 	default:

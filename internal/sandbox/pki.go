@@ -31,8 +31,6 @@ const (
 	nodesUser = "stowage-sandbox-nodes"
 	// cloudUser registers and deletes the nodes of the simulated cloud's servers.
 	cloudUser = "stowage-sandbox-cloud"
-	// gatewayUser has no role: the gateway acts as its callers.
-	gatewayUser = "stowage-sandbox-gateway"
 )
 
 func (d Dir) cert(name string) string { return d.path("pki", name+".crt") }
@@ -61,9 +59,10 @@ func (d Dir) writeCredentials(server string) error {
 		cluster.writeKubeconfig(d.KubeconfigOf(Controller), server, nameOf(manifests.Controller)),
 		cluster.writeKubeconfig(d.KubeconfigOf(Extender), server, nameOf(manifests.Extender)),
 		cluster.writeKubeconfig(d.KubeconfigOf(Autoscaler), server, nameOf(manifests.Autoscaler)),
+		cluster.writeKubeconfig(d.KubeconfigOf(Gateway), server, nameOf(manifests.Gateway)),
+		cluster.writeKubeconfig(d.KubeconfigOf(Operator), server, nameOf(manifests.Operator)),
 		cluster.writeKubeconfig(d.KubeconfigOf(OpenStack), server, pkix.Name{CommonName: cloudUser}),
 		cluster.writeKubeconfig(d.KubeconfigOf(Nodes), server, pkix.Name{CommonName: nodesUser}),
-		cluster.writeKubeconfig(d.KubeconfigOf(Gateway), server, pkix.Name{CommonName: gatewayUser}),
 		d.writeToken(),
 	)
 }

@@ -69,7 +69,7 @@ func Start(ctx context.Context, config Config) (*Sandbox, error) {
 	if err := s.startAPIServer(ctx); err != nil {
 		return nil, err
 	}
-	for _, component := range []Component{ControllerManager, Scheduler, Controller, Extender, Gateway, Nodes, Autoscaler} {
+	for _, component := range []Component{ControllerManager, Scheduler, Controller, Extender, Gateway, Nodes, Autoscaler, Operator} {
 		s.supervise(component)
 	}
 	for _, step := range []readiness{
@@ -199,10 +199,13 @@ func (s *Sandbox) recordPID(component Component, pid int) {
 func (s *Sandbox) await(ctx context.Context, component Component, check func(context.Context) error) error {
 	patient, cancel := context.WithTimeout(ctx, startPatience)
 	defer cancel()
+	var last error
 	for {
 		err := check(patient)
 		if err == nil {
 			return nil
+		} else if last == nil || patient.Err() == nil { // the deadline's own error says nothing
+			last = err
 		}
 		select {
 		case <-s.troubled.Done():
@@ -211,7 +214,7 @@ func (s *Sandbox) await(ctx context.Context, component Component, check func(con
 			if ctx.Err() != nil {
 				return ctx.Err()
 			}
-			return fmt.Errorf("%s is not ready after %s (%w); see %s", component, startPatience, err, s.Dir.Log(component))
+			return fmt.Errorf("%s is not ready after %s (%w); see %s", component, startPatience, last, s.Dir.Log(component))
 		case <-time.After(100 * time.Millisecond):
 		}
 	}

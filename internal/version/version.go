@@ -1,7 +1,10 @@
 // Package version says which release a binary is.
 package version
 
-import "runtime/debug"
+import (
+	"runtime/debug"
+	"strings"
+)
 
 // String returns the module's version as the Go toolchain recorded it.
 func String() string {
@@ -10,3 +13,6 @@ func String() string {
 	}
 	return "(devel)"
 }
+
+// Tag returns the version as an image's tag, which cannot have a plus or brackets.
+func Tag() string { return strings.NewReplacer("+", "_", "(", "", ")", "").Replace(String()) }

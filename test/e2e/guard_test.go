@@ -168,8 +168,7 @@ func TestTheManifestsCanBeAppliedOverThemselves(t *testing.T) {
 	t.Parallel()
 	c, err := shared.Client()
 	must(t, err)
-	objects, err := manifests.Objects(manifests.DefaultNamespace)
-	must(t, err)
+	objects := manifests.Objects(manifests.DefaultNamespace)
 	for _, obj := range objects {
 		manifest, err := kube.Manifest(obj, c.Scheme())
 		must(t, err)
