@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -33,20 +34,27 @@ func (f *clusterFlags) loader() clientcmd.ClientConfig {
 	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
 }
 
+func (f *clusterFlags) restConfig() (*rest.Config, error) {
+	config, err := f.loader().ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, errors.New("no cluster is configured; give --kubeconfig or set KUBECONFIG (a sandbox's is " + defaultDir + "/kubeconfig)")
+	} else if err != nil {
+		return nil, err
+	}
+	config.QPS = -1
+	return config, nil
+}
+
 // connect returns a client, and the namespace that the flags or the context name.
 func (f *clusterFlags) connect() (client.WithWatch, string, error) {
-	loader := f.loader()
-	config, err := loader.ClientConfig()
-	if clientcmd.IsEmptyConfig(err) {
-		return nil, "", errors.New("no cluster is configured; give --kubeconfig or set KUBECONFIG (a sandbox's is " + defaultDir + "/kubeconfig)")
-	} else if err != nil {
-		return nil, "", err
-	}
-	namespace, _, err := loader.Namespace()
+	config, err := f.restConfig()
 	if err != nil {
 		return nil, "", err
 	}
-	config.QPS = -1
+	namespace, _, err := f.loader().Namespace()
+	if err != nil {
+		return nil, "", err
+	}
 	c, err := kube.NewClient(config)
 	return c, namespace, err
 }
