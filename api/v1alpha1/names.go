@@ -89,6 +89,9 @@ const (
 	AnnotationHandoverCordoned = "stowage.dev/handover-cordoned"
 )
 
+// SandboxUnpullable ends the tag of an image that the sandbox's simulated nodes fail to pull.
+const SandboxUnpullable = "-unpullable"
+
 // Pod annotations that steer the sandbox's simulated nodes. Real nodes ignore them.
 const (
 	// AnnotationSandboxReady set to "false" keeps the pod from becoming ready.

@@ -34,19 +34,22 @@ func (s *Sandbox) bootstrap(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	objects := append(manifests.Objects(manifests.DefaultNamespace),
-		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: metav1.NamespaceDefault, Labels: manifests.ManagedNamespaces().MatchLabels}},
-		simnode.Role(nodesUser), ownRoleBinding(nodesUser),
-		serversRole(cloudUser), ownRoleBinding(cloudUser),
-	)
+	objects := []client.Object{simnode.Role(nodesUser), ownRoleBinding(nodesUser), serversRole(cloudUser), ownRoleBinding(cloudUser)}
+	if !s.config.WithoutStowage {
+		objects = append(objects, manifests.Objects(manifests.DefaultNamespace)...)
+		objects = append(objects, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: metav1.NamespaceDefault, Labels: manifests.ManagedNamespaces().MatchLabels}})
+	}
 	for _, obj := range objects {
 		if err := kube.Apply(ctx, c, obj, "stowage-sandbox"); err != nil {
 			return err
 		}
 	}
+	if s.config.WithoutStowage {
+		return nil
+	}
 	served := func(list client.ObjectList) error { return c.List(ctx, list, client.Limit(1)) }
 	return errors.Join(served(&v1alpha1.NodeInventoryList{}), served(&v1alpha1.GPUQuotaList{}), served(&v1alpha1.CPUProfileList{}),
-		served(&v1alpha1.RolloutList{}), served(&v1alpha1.NodeGroupList{}))
+		served(&v1alpha1.RolloutList{}), served(&v1alpha1.NodeGroupList{}), served(&v1alpha1.InstallationList{}))
 }
 
 // ownRoleBinding gives a user the ClusterRole of the same name.

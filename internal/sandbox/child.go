@@ -20,6 +20,7 @@ import (
 	"k8s.io/component-base/compatibility"
 	apiserver "k8s.io/kubernetes/cmd/kube-apiserver/app"
 	controllermanager "k8s.io/kubernetes/cmd/kube-controller-manager/app"
+	kubescheduler "k8s.io/kubernetes/cmd/kube-scheduler/app"
 
 	"stowage.dev/stowage/internal/autoscaler"
 	"stowage.dev/stowage/internal/bcs/gateway"
@@ -53,6 +54,8 @@ func RunChild(args []string) int {
 		return runKubernetes(controllermanager.NewControllerManagerCommand, args)
 	case Scheduler:
 		return runKubernetes(schedulercommand.New, args)
+	case KubeScheduler:
+		return runKubernetes(func() *cobra.Command { return kubescheduler.NewSchedulerCommand() }, args)
 	case Controller:
 		err = execute(controller.New(), args)
 	case Extender:

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -27,6 +28,8 @@ const (
 	OpenStack         Component = "openstack"
 	Autoscaler        Component = "autoscaler"
 	Operator          Component = "operator"
+	// KubeScheduler is the stock one. It runs only while Stowage's does not take its place.
+	KubeScheduler Component = "kube-scheduler"
 
 	// Keystone is the key of OpenStack's URL.
 	Keystone Component = "keystone"
@@ -100,12 +103,14 @@ func (s *Sandbox) flagsOf(component Component) []string {
 			"--authentication-kubeconfig="+kubeconfig,
 			"--authentication-skip-lookup",
 			"--authorization-kubeconfig="+kubeconfig,
-			"--serve-default-scheduler",
+			"--serve-default-scheduler="+strconv.FormatBool(!s.config.WithoutStowage),
 			// A killed scheduler's successor waits for the lease to run out.
 			"--leader-elect-lease-duration=8s",
 			"--leader-elect-renew-deadline=6s",
 			"--leader-elect-retry-period=1s",
 		)
+	case KubeScheduler:
+		flags = []string{"--kubeconfig=" + kubeconfig, "--secure-port=0", "--leader-elect=false"}
 	case Controller:
 		flags = []string{
 			"--kubeconfig=" + kubeconfig,

@@ -50,17 +50,15 @@ func (d Dir) writeCredentials(server string) error {
 		return err
 	}
 	_, _, err = keyutil.LoadOrGenerateKeyFile(d.key("service-accounts"))
+	for component, account := range accounts {
+		err = errors.Join(err, cluster.writeKubeconfig(d.KubeconfigOf(component), server, nameOf(account)))
+	}
 	return errors.Join(err,
 		etcd.writePair(d, "etcd"),
 		cluster.writePair(d, "serving"),
 		cluster.writeKubeconfig(d.Kubeconfig(), server, pkix.Name{CommonName: adminUser, Organization: []string{user.SystemPrivilegedGroup}}),
 		cluster.writeKubeconfig(d.KubeconfigOf(ControllerManager), server, pkix.Name{CommonName: user.KubeControllerManager}),
-		cluster.writeKubeconfig(d.KubeconfigOf(Scheduler), server, nameOf(manifests.Scheduler)),
-		cluster.writeKubeconfig(d.KubeconfigOf(Controller), server, nameOf(manifests.Controller)),
-		cluster.writeKubeconfig(d.KubeconfigOf(Extender), server, nameOf(manifests.Extender)),
-		cluster.writeKubeconfig(d.KubeconfigOf(Autoscaler), server, nameOf(manifests.Autoscaler)),
-		cluster.writeKubeconfig(d.KubeconfigOf(Gateway), server, nameOf(manifests.Gateway)),
-		cluster.writeKubeconfig(d.KubeconfigOf(Operator), server, nameOf(manifests.Operator)),
+		cluster.writeKubeconfig(d.KubeconfigOf(KubeScheduler), server, pkix.Name{CommonName: user.KubeScheduler}),
 		cluster.writeKubeconfig(d.KubeconfigOf(OpenStack), server, pkix.Name{CommonName: cloudUser}),
 		cluster.writeKubeconfig(d.KubeconfigOf(Nodes), server, pkix.Name{CommonName: nodesUser}),
 		d.writeToken(),

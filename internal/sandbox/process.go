@@ -56,12 +56,23 @@ type process struct {
 	gone chan struct{}
 }
 
-func (s *Sandbox) supervise(component Component) {
+func spawn(run func(context.Context)) process {
 	ctx, stop := context.WithCancel(context.Background())
 	p := process{stop, make(chan struct{})}
-	s.processes = append(s.processes, p)
 	go func() {
 		defer close(p.gone)
+		run(ctx)
+	}()
+	return p
+}
+
+// supervise runs a component until the sandbox stops.
+func (s *Sandbox) supervise(component Component) {
+	s.processes = append(s.processes, s.keepRunning(component))
+}
+
+func (s *Sandbox) keepRunning(component Component) process {
+	return spawn(func(ctx context.Context) {
 		for crashes := 0; ; {
 			started := time.Now()
 			err := s.runOnce(ctx, component)
@@ -81,7 +92,7 @@ func (s *Sandbox) supervise(component Component) {
 			case <-time.After(min(firstRestart<<min(crashes-1, 10), lastRestart)):
 			}
 		}
-	}()
+	})
 }
 
 // runOnce returns how the component ended, which is never as it should.

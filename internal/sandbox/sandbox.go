@@ -30,6 +30,8 @@ type Config struct {
 	Executable string
 	// EmulatedVersion, such as 1.34, makes the API server act as an older one.
 	EmulatedVersion string
+	// WithoutStowage leaves Stowage to be installed, beside a kube-scheduler.
+	WithoutStowage bool
 	// ScaleDownAfter is how long the autoscaler keeps an unneeded node. The default is [DefaultScaleDownAfter].
 	ScaleDownAfter time.Duration
 	// AutoscalerFlags follow the sandbox's own, and so override those that cannot be repeated.
@@ -69,13 +71,20 @@ func Start(ctx context.Context, config Config) (*Sandbox, error) {
 	if err := s.startAPIServer(ctx); err != nil {
 		return nil, err
 	}
-	for _, component := range []Component{ControllerManager, Scheduler, Controller, Extender, Gateway, Nodes, Autoscaler, Operator} {
-		s.supervise(component)
+	s.supervise(ControllerManager)
+	s.supervise(Nodes)
+	if err := s.superviseInstalled(); err != nil {
+		s.Stop()
+		return nil, err
 	}
-	for _, step := range []readiness{
-		{Scheduler, s.answers(Scheduler, "/readyz")}, {Extender, s.answers(Extender, "/version")}, {Gateway, s.answers(Gateway, "/readyz")},
-		{ControllerManager, s.controllersReady}, {Controller, s.admissionReady}, {OpenStack, s.cloudReady},
-	} {
+	steps := []readiness{{ControllerManager, s.controllersReady}, {OpenStack, s.cloudReady}}
+	if !config.WithoutStowage {
+		steps = append(steps, []readiness{
+			{Scheduler, s.answers(Scheduler, "/readyz")}, {Extender, s.answers(Extender, "/version")},
+			{Gateway, s.answers(Gateway, "/readyz")}, {Controller, s.admissionReady},
+		}...)
+	}
+	for _, step := range steps {
 		if err := s.await(ctx, step.component, step.ready); err != nil {
 			s.Stop()
 			return nil, err
@@ -90,7 +99,8 @@ type readiness struct {
 	ready     func(context.Context) error
 }
 
-// StartAPIServer runs only etcd and the API server, with Stowage's resources, roles and policies.
+// StartAPIServer runs only etcd and the API server, with Stowage's resources, roles and policies
+// unless the configuration is without them.
 func StartAPIServer(ctx context.Context, config Config) (*Sandbox, error) {
 	s, err := open(config)
 	if err != nil {

@@ -3,6 +3,7 @@ package simnode
 import (
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -39,8 +40,29 @@ func nextStatus(pod *corev1.Pod, now time.Time) (_ *corev1.PodStatus, due time.D
 			due = left
 		}
 	}
-	describeContainers(status, pod, exitCode, now)
+	if status.Phase == corev1.PodRunning && pod.Status.Phase != corev1.PodRunning && slices.ContainsFunc(pod.Spec.Containers, unpullable) {
+		describePulling(status, pod)
+	} else {
+		describeContainers(status, pod, exitCode, now)
+	}
 	return status, due
+}
+
+func unpullable(c corev1.Container) bool {
+	return strings.HasSuffix(c.Image, v1alpha1.SandboxUnpullable)
+}
+
+func describePulling(status *corev1.PodStatus, pod *corev1.Pod) {
+	status.Phase, status.ContainerStatuses = corev1.PodPending, nil
+	for _, c := range pod.Spec.Containers {
+		waiting := &corev1.ContainerStateWaiting{Reason: "ContainerCreating"}
+		if unpullable(c) {
+			waiting = &corev1.ContainerStateWaiting{Reason: "ImagePullBackOff", Message: "Back-off pulling image " + strconv.Quote(c.Image)}
+		}
+		status.ContainerStatuses = append(status.ContainerStatuses, corev1.ContainerStatus{Name: c.Name, Image: c.Image, State: corev1.ContainerState{Waiting: waiting}})
+	}
+	setCondition(status, corev1.PodScheduled, true)
+	setCondition(status, corev1.PodReady, false)
 }
 
 // ending is a time at which a pod's containers exit, unless they have already.
