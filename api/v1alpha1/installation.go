@@ -200,7 +200,8 @@ type GatewaySettings struct {
 //
 // +kubebuilder:validation:XValidation:rule="duration(self.soak) >= duration('0s') && duration(self.soak) < duration(self.progressDeadline)",message="soak must be from 0s up, and shorter than progressDeadline"
 type UpgradePolicy struct {
-	// Soak is how long the first node's new agent must stay ready before the others are replaced.
+	// Soak is how long the first node's new agent must stay ready before the others
+	// are replaced, and the other components' new pods before the upgrade is over.
 	// +optional
 	// +kubebuilder:default="15s"
 	// +kubebuilder:validation:Type=string

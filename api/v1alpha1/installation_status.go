@@ -84,6 +84,9 @@ type InstallationStatus struct {
 	// Dependents is what a deleted Installation waits for.
 	// +optional
 	Dependents *Dependents `json:"dependents,omitempty"`
+	// RemovalBegun is set once it waits no longer. New dependents do not bring Stowage back.
+	// +optional
+	RemovalBegun bool `json:"removalBegun,omitempty"`
 
 	// Conditions holds Reachable, Available and Ready.
 	// +optional
@@ -95,11 +98,12 @@ type InstallationStatus struct {
 // Attempt is the progress towards one release.
 type Attempt struct {
 	// ID is a hash of what is being rolled out.
-	ID string `json:"id"`
+	ID        string      `json:"id"`
+	StartTime metav1.Time `json:"startTime"`
 	// Canary is the node whose agent goes first, until it has soaked.
 	// +optional
 	Canary string `json:"canary,omitempty"`
-	// Excused are the nodes whose agent was not ready beforehand. They do not fail the attempt.
+	// Excused are the nodes that were not ready beforehand, or whose agent was not. They do not fail the attempt.
 	// +optional
 	// +listType=atomic
 	Excused []string `json:"excused,omitempty"`

@@ -19,9 +19,8 @@ import (
 )
 
 const (
-	probeWebhook = "probe.stowage.dev"
-	probeLabel   = "stowage.dev/admission-probe"
-	probeAnswer  = "answered"
+	probeLabel  = "stowage.dev/admission-probe"
+	probeAnswer = "answered"
 
 	timeoutSeconds = 5
 )
@@ -30,7 +29,7 @@ const (
 // the probe's, which matches nothing but the controller's own dry runs.
 func (o *Options) configuration(bundle []byte, switchedOn bool) *admissionv1.MutatingWebhookConfiguration {
 	webhooks := []admissionv1.MutatingWebhook{{
-		Name:              probeWebhook,
+		Name:              manifests.ProbeWebhook,
 		Rules:             []admissionv1.RuleWithOperations{manifests.Rule(create, coordinationv1.GroupName, "leases")},
 		NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: o.Namespace}},
 		ObjectSelector:    &metav1.LabelSelector{MatchLabels: map[string]string{probeLabel: "true"}},
@@ -48,10 +47,6 @@ func (o *Options) configuration(bundle []byte, switchedOn bool) *admissionv1.Mut
 		w.ReinvocationPolicy = new(admissionv1.IfNeededReinvocationPolicy)
 	}
 	return &admissionv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: manifests.WebhookConfiguration}, Webhooks: webhooks}
-}
-
-func isSwitchedOn(c *admissionv1.MutatingWebhookConfiguration) bool {
-	return slices.ContainsFunc(c.Webhooks, func(w admissionv1.MutatingWebhook) bool { return w.Name != probeWebhook })
 }
 
 var (

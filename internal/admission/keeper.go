@@ -62,14 +62,14 @@ func (k *keeper) Reconcile(ctx context.Context, _ reconcile.Request) (result rec
 	}
 
 	// A certificate is trusted before any replica can see it.
-	if err := k.apply(ctx, k.configuration(ring.bundle(), isSwitchedOn(configured))); err != nil {
+	if err := k.apply(ctx, k.configuration(ring.bundle(), manifests.IsSwitchedOn(configured))); err != nil {
 		return result, err
 	}
 	stored := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: k.Namespace, Name: manifests.WebhookSecret}, Data: ring.data()}
 	if err := k.apply(ctx, stored); err != nil {
 		return result, err
 	}
-	if isSwitchedOn(configured) {
+	if manifests.IsSwitchedOn(configured) {
 		return reconcile.Result{RequeueAfter: min(k.CertificateLifetime/16, time.Hour)}, nil
 	}
 	if err := probe(ctx, k.client, k.Namespace); err != nil {

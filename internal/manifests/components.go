@@ -135,3 +135,19 @@ func agent(settings v1alpha1.PodSettings) *component {
 
 // literal keeps the kubelet from taking $(NAME) in an argument for a variable.
 func literal(text string) string { return strings.ReplaceAll(text, "$", "$$") }
+
+// SecretsOf names the Secrets that a release's pods need.
+func SecretsOf(release *v1alpha1.Release) (names []string) {
+	for _, secret := range release.ImagePullSecrets {
+		names = append(names, secret.Name)
+	}
+	for _, c := range components("", release) {
+		for _, volume := range c.volumes {
+			if volume.Secret != nil {
+				names = append(names, volume.Secret.SecretName)
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}

@@ -16,15 +16,11 @@ import (
 // DefaultNamespace is where Stowage's own objects live.
 const DefaultNamespace = "stowage-system"
 
-// The objects that the controller makes for its webhook, and those that it expects.
-const (
-	WebhookConfiguration = "stowage"
-	WebhookSecret        = "stowage-admission"
-	WebhookService       = "stowage-admission"
-	// WebhookRole is the right to write the configuration. It stands alone so that
-	// admission can be taken away for good while the controller still answers.
-	WebhookRole = "stowage-admission"
-)
+// DefaultInstallation is the name of the one that `stowage install` and the chart make.
+const DefaultInstallation = "stowage"
+
+// AnnotationHelmRelease is how Helm marks what it has installed.
+const AnnotationHelmRelease = "meta.helm.sh/release-name"
 
 // The labels of what this package makes.
 const (
@@ -56,6 +52,11 @@ func Installed(namespace string, release *v1alpha1.Release) []client.Object {
 			accounts = append(accounts, c.account)
 		}
 		workloads = append(workloads, c.objects()...)
+	}
+	for _, obj := range workloads {
+		if template := TemplateOf(obj); template != nil {
+			template.Annotations = map[string]string{AnnotationRevision: Hash(template)}
+		}
 	}
 	return partOf(PartOfStowage, slices.Concat(groundwork(namespace, accounts), workloads))
 }

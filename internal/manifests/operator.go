@@ -53,7 +53,7 @@ func operatorAccess(namespace string) []client.Object {
 				among([]string{"system:kube-scheduler", "system:volume-scheduler"}, allow([]string{"bind"}, rbac, "clusterroles")),
 				only("extension-apiserver-authentication-reader", allow([]string{"bind"}, rbac, "roles")),
 				only(WebhookConfiguration, allow([]string{"get", "list", "watch", "delete"}, admissionv1.GroupName, "mutatingwebhookconfigurations")),
-				only(string(Scheduler), allow([]string{"delete"}, coordinationv1.GroupName, "leases")),
+				only(string(Scheduler), allow([]string{"get", "delete"}, coordinationv1.GroupName, "leases")),
 				only(namespace, allow([]string{"patch"}, core, "namespaces")),
 				among([]string{namespace, metav1.NamespaceSystem}, allow([]string{"get"}, core, "namespaces")),
 

@@ -22,6 +22,7 @@ import (
 
 	"stowage.dev/stowage/internal/kube"
 	"stowage.dev/stowage/internal/manifests"
+	"stowage.dev/stowage/internal/operator/installation"
 	"stowage.dev/stowage/internal/version"
 )
 
@@ -60,6 +61,11 @@ func New() *cobra.Command {
 	return cmd
 }
 
+func (o *options) registry() string {
+	registry, _, _ := manifests.ControlProgram.Split(o.image)
+	return registry
+}
+
 func (o *options) run(ctx context.Context) error {
 	ctrllog.SetLogger(klog.Background())
 	config, err := kube.Config("", o.kubeconfig)
@@ -94,6 +100,7 @@ func (o *options) run(ctx context.Context) error {
 	if err := errors.Join(
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("ping", healthz.Ping),
+		installation.Setup(ctx, mgr, installation.Options{Namespace: o.namespace, Registry: o.registry()}),
 	); err != nil {
 		return err
 	}

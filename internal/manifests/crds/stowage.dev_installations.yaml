@@ -951,8 +951,9 @@ spec:
                     type: string
                   soak:
                     default: 15s
-                    description: Soak is how long the first node's new agent must
-                      stay ready before the others are replaced.
+                    description: |-
+                      Soak is how long the first node's new agent must stay ready before the others
+                      are replaced, and the other components' new pods before the upgrade is over.
                     maxLength: 32
                     type: string
                 type: object
@@ -987,8 +988,8 @@ spec:
                       it has soaked.
                     type: string
                   excused:
-                    description: Excused are the nodes whose agent was not ready beforehand.
-                      They do not fail the attempt.
+                    description: Excused are the nodes that were not ready beforehand,
+                      or whose agent was not. They do not fail the attempt.
                     items:
                       type: string
                     type: array
@@ -1004,9 +1005,13 @@ spec:
                   progressTime:
                     format: date-time
                     type: string
+                  startTime:
+                    format: date-time
+                    type: string
                 required:
                 - id
                 - progressTime
+                - startTime
                 type: object
               clusterUID:
                 description: ClusterUID is that of the target's kube-system. When
@@ -1161,6 +1166,10 @@ spec:
                   InstallationPhase sums up an Installation. It is the reason of its Ready condition,
                   unless the phase is Blocked or Unreachable, which have reasons of their own.
                 type: string
+              removalBegun:
+                description: RemovalBegun is set once it waits no longer. New dependents
+                  do not bring Stowage back.
+                type: boolean
               rolledBack:
                 description: RolledBack is the upgrade that failed, for as long as
                   the spec asks for it.

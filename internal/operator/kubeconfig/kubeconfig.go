@@ -106,3 +106,14 @@ func refuseOutsideReferences(config *clientcmdapi.Config) error {
 	}
 	return nil
 }
+
+// Explain words an error of another cluster's for a status. It leaves out the
+// answer of a server that is no API server, which the kubeconfig's author may have no right to read.
+func Explain(err error) string {
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsUnexpectedServerError(err) {
+		return fmt.Sprintf("the server answers with the status %d, and not as Kubernetes does; check the kubeconfig's server", status.Status().Code)
+	} else if apierrors.IsUnauthorized(err) {
+		return "the server does not accept the kubeconfig's credentials; they may have expired"
+	}
+	return err.Error()
+}

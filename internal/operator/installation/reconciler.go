@@ -1,0 +1,159 @@
+// Package installation reconciles Installations: it observes each one's cluster,
+// and carries out what package step plans.
+package installation
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/trace"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/kube"
+	"stowage.dev/stowage/internal/manifests"
+	"stowage.dev/stowage/internal/operator/target"
+)
+
+const (
+	// workers is large so that clusters which do not answer cannot take them all.
+	workers = 256
+
+	// A reconcile is followed by a pause of pauseFactor times its length, so that a large cluster is not listed without rest.
+	shortestPause = 100 * time.Millisecond
+	pauseFactor   = 2
+	// busyInterval is for what no watch reports: pods, and the clock.
+	busyInterval = time.Second
+	// idleInterval is how soon a cluster that has gone, or come back, is noticed.
+	idleInterval = 30 * time.Second
+	// longestLull is how long unchanged workloads are taken to mean unchanged pods and nodes.
+	longestLull = 10 * time.Minute
+
+	// slow is the length of a reconcile from which its steps are logged.
+	slow = time.Second
+)
+
+// Options say where the operator is.
+type Options struct {
+	// Namespace is its own.
+	Namespace string
+	// Registry is for Installations that name none.
+	Registry string
+}
+
+type reconciler struct {
+	Options
+	// live has no cache. The status is the only memory, and must not be stale.
+	live   client.Client
+	config *rest.Config
+	home   types.UID
+	events events.EventRecorder
+
+	connections connections
+}
+
+// Setup adds the controller to a manager.
+func Setup(ctx context.Context, mgr manager.Manager, options Options) (err error) {
+	r := &reconciler{Options: options, config: mgr.GetConfig(), events: mgr.GetEventRecorder(string(manifests.Operator))}
+	if r.live, err = kube.NewClient(r.config); err != nil {
+		return err
+	}
+	if r.home, err = target.UID(ctx, r.live); err != nil {
+		return err
+	}
+	return builder.ControllerManagedBy(mgr).
+		For(&v1alpha1.Installation{}, builder.WithPredicates(predicate.Or(predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}))).
+		WatchesMetadata(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(usersOfSecret(mgr.GetCache()))).
+		WatchesRawSource(&r.connections).
+		WithOptions(controller.Options{
+			MaxConcurrentReconciles: workers,
+			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](busyInterval/4, idleInterval),
+		}).
+		Complete(r)
+}
+
+func usersOfSecret(cached client.Reader) handler.MapFunc {
+	return func(ctx context.Context, secret client.Object) (requests []reconcile.Request) {
+		var list v1alpha1.InstallationList
+		if err := cached.List(ctx, &list, client.InNamespace(secret.GetNamespace()), client.UnsafeDisableDeepCopy); err != nil {
+			log.FromContext(ctx).Error(err, "Cannot list Installations")
+		}
+		for i := range list.Items {
+			if ref := list.Items[i].Spec.KubeconfigSecret; ref != nil && string(ref.Name) == secret.GetName() {
+				requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&list.Items[i])})
+			}
+		}
+		return requests
+	}
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (result reconcile.Result, _ error) {
+	stored := &v1alpha1.Installation{}
+	if err := r.live.Get(ctx, request.NamespacedName, stored); err != nil {
+		if apierrors.IsNotFound(err) {
+			r.connections.close(request.NamespacedName)
+		}
+		return result, client.IgnoreNotFound(err)
+	}
+	p := &pass{reconciler: r, stored: stored, status: stored.Status.DeepCopy(), now: time.Now(), trace: trace.New("Reconcile", trace.Field{Key: "installation", Value: request.String()})}
+	defer p.trace.LogIfLong(slow)
+
+	again, err := p.run(ctx)
+	if ctx.Err() != nil {
+		return result, nil //nolint:nilerr // The operator is stopping, and the cluster is not to blame.
+	}
+	if trouble, ok := errors.AsType[*obstacle](err); ok {
+		trouble.report(p.report())
+		err = errors.Join(p.save(ctx), trouble)
+	}
+	if p.connection != nil {
+		pause := pauseFactor * time.Since(p.now)
+		p.pause.Store(int64(pause))
+		again = max(again, pause)
+	}
+	if err != nil {
+		return result, err
+	}
+	return reconcile.Result{RequeueAfter: again}, nil
+}
+
+// save writes the status if it has changed, on condition that the Installation has not.
+func (p *pass) save(ctx context.Context) error {
+	before := p.stored.Status
+	if equality.Semantic.DeepEqual(&before, p.status) {
+		return nil
+	}
+	p.stored.Status = *p.status.DeepCopy()
+	if err := p.live.Status().Update(ctx, p.stored); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	if before.Phase != p.status.Phase {
+		ready, kind := meta.FindStatusCondition(p.status.Conditions, v1alpha1.ConditionReady), corev1.EventTypeWarning
+		if slices.Contains([]v1alpha1.InstallationPhase{
+			v1alpha1.InstallationInstalling, v1alpha1.InstallationRunning, v1alpha1.InstallationUpgrading, v1alpha1.InstallationSuspended, v1alpha1.InstallationRemoving,
+		}, p.status.Phase) {
+			kind = corev1.EventTypeNormal
+		}
+		p.events.Eventf(p.stored, nil, kind, ready.Reason, "Reconcile", "%s", ready.Message)
+		log.FromContext(ctx).Info("Changed phase", "from", cmp.Or(before.Phase, "New"), "to", p.status.Phase, "message", ready.Message)
+	}
+	return nil
+}

@@ -1,0 +1,68 @@
+package target
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	nodeutil "k8s.io/component-helpers/node/util"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/manifests"
+	"stowage.dev/stowage/internal/operator/installation/step"
+)
+
+// Observe reads what runs. It reads the pods after their workloads, so that they are never the older news.
+func (c *Cluster) Observe(ctx context.Context, release *v1alpha1.Release) (*step.Cluster, error) {
+	seen := &step.Cluster{Namespace: c.Namespace, Deployments: map[string]*appsv1.Deployment{}, Nodes: map[string]step.Node{}}
+	var (
+		daemonSets  appsv1.DaemonSetList
+		deployments appsv1.DeploymentList
+		pods        corev1.PodList
+	)
+	for _, list := range []client.ObjectList{&daemonSets, &deployments, &pods} {
+		if err := c.List(ctx, list, client.InNamespace(c.Namespace)); err != nil {
+			return nil, err
+		}
+	}
+	if i := slices.IndexFunc(daemonSets.Items, func(d appsv1.DaemonSet) bool { return d.Name == string(manifests.Agent) }); i >= 0 {
+		seen.Agents = &daemonSets.Items[i]
+	}
+	for i, deployment := range deployments.Items {
+		seen.Deployments[deployment.Name] = &deployments.Items[i]
+	}
+	seen.Pods = pods.Items
+
+	webhook, err := c.webhook(ctx)
+	if err != nil {
+		return nil, err
+	}
+	seen.Admitting = webhook != nil && manifests.IsSwitchedOn(webhook)
+	if seen.MissingSecrets, err = c.missingSecrets(ctx, release); err != nil {
+		return nil, err
+	}
+	pooled, err := c.pooledNodes(ctx)
+	return seen, errors.Join(err, eachPage(ctx, c, &corev1.NodeList{}, func(page *corev1.NodeList) {
+		for i := range page.Items {
+			node := &page.Items[i]
+			_, ready := nodeutil.GetNodeCondition(&node.Status, corev1.NodeReady)
+			seen.Nodes[node.Name] = step.Node{Ready: ready != nil && ready.Status == corev1.ConditionTrue, Managed: givesCards(node) || pooled.Has(node.Name)}
+		}
+	}))
+}
+
+func (c *Cluster) missingSecrets(ctx context.Context, release *v1alpha1.Release) (missing []string, _ error) {
+	for _, name := range manifests.SecretsOf(release) {
+		ref := RefOf(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: c.Namespace, Name: name}})
+		if err := c.Get(ctx, ref.ObjectKey, ref.stub()); client.IgnoreNotFound(err) != nil {
+			return nil, err
+		} else if err != nil {
+			missing = append(missing, name)
+		}
+	}
+	return missing, nil
+}
