@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -36,7 +37,7 @@ func (s *Sandbox) bootstrap(ctx context.Context) error {
 	}
 	objects := []client.Object{simnode.Role(nodesUser), ownRoleBinding(nodesUser), serversRole(cloudUser), ownRoleBinding(cloudUser)}
 	if !s.config.WithoutStowage {
-		objects = append(objects, manifests.Objects(manifests.DefaultNamespace)...)
+		objects = append(objects, openToHelm(manifests.Objects(manifests.DefaultNamespace))...)
 		objects = append(objects, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: metav1.NamespaceDefault, Labels: manifests.ManagedNamespaces().MatchLabels}})
 	}
 	for _, obj := range objects {
@@ -50,6 +51,17 @@ func (s *Sandbox) bootstrap(ctx context.Context) error {
 	served := func(list client.ObjectList) error { return c.List(ctx, list, client.Limit(1)) }
 	return errors.Join(served(&v1alpha1.NodeInventoryList{}), served(&v1alpha1.GPUQuotaList{}), served(&v1alpha1.CPUProfileList{}),
 		served(&v1alpha1.RolloutList{}), served(&v1alpha1.NodeGroupList{}), served(&v1alpha1.InstallationList{}))
+}
+
+// openToHelm lets a release called stowage adopt the operator's objects. Helm would refuse to overwrite them.
+func openToHelm(objects []client.Object) []client.Object {
+	for _, obj := range objects {
+		if _, definition := obj.(*apiextensionsv1.CustomResourceDefinition); !definition && obj.GetLabels()[manifests.LabelPartOf] == manifests.PartOfOperator {
+			obj.GetLabels()["app.kubernetes.io/managed-by"] = "Helm"
+			obj.SetAnnotations(map[string]string{manifests.AnnotationHelmRelease: "stowage", "meta.helm.sh/release-namespace": manifests.DefaultNamespace})
+		}
+	}
+	return objects
 }
 
 // ownRoleBinding gives a user the ClusterRole of the same name.

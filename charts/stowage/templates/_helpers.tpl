@@ -1,0 +1,3 @@
+{{- define "stowage.version" -}}
+{{ .Values.version | default .Chart.AppVersion }}
+{{- end }}
