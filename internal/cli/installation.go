@@ -1,0 +1,250 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/distribution/reference"
+	"github.com/spf13/cobra"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/input"
+	"stowage.dev/stowage/internal/kube"
+	"stowage.dev/stowage/internal/manifests"
+	"stowage.dev/stowage/internal/operator/kubeconfig"
+	"stowage.dev/stowage/internal/operator/target"
+	"stowage.dev/stowage/internal/version"
+)
+
+const installationNamespaceUsage = "The Installation's namespace, which for this cluster is Stowage's own (default " + manifests.DefaultNamespace + ")"
+
+// releaseFlags say what install installs, and what diff compares with.
+type releaseFlags struct {
+	file, version, registry string
+	pullSecrets             []string
+}
+
+func (f *releaseFlags) add(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVarP(&f.file, "filename", "f", "", "An Installation whose spec replaces the present one, or - for standard input")
+	flags.StringVar(&f.version, "version", "", "The images' tag (default: the file's, or this program's, "+version.Tag()+")")
+	flags.StringVar(&f.registry, "registry", "", "Where the images are, such as registry.example/stowage (default: as before, or images that were loaded onto the nodes)")
+	flags.StringSliceVar(&f.pullSecrets, "image-pull-secret", nil, "A Secret in Stowage's namespace to pull them with; repeatable (default: as before)")
+}
+
+// installationRequest is an Installation as a command line asks for it.
+type installationRequest struct {
+	// key has no name if the command means this cluster's Installation, whatever it is called.
+	key      client.ObjectKey
+	fromFile *v1alpha1.Installation
+	flags    releaseFlags
+}
+
+func (f *releaseFlags) read(cmd *cobra.Command, cluster *clusterFlags, args []string) (*installationRequest, error) {
+	r := &installationRequest{key: installationKey(cluster, args), flags: *f}
+	if f.file != "" {
+		found, notes, err := input.ReadInstallation(f.file, stdinOf(cmd))
+		if err != nil {
+			return nil, err
+		}
+		printNotes(cmd.ErrOrStderr(), notes)
+		if r.key.Name != "" && found.Name != "" && r.key.Name != found.Name || cluster.namespace != "" && found.Namespace != "" && cluster.namespace != found.Namespace {
+			return nil, usagef("the file has the Installation %s, and the command line names another; leave out one of the two", client.ObjectKeyFromObject(found))
+		}
+		if found.Spec.KubeconfigSecret != nil && found.Name == "" && r.key.Name == "" {
+			return nil, usagef("an Installation for another cluster needs a name; set metadata.name")
+		}
+		r.fromFile, r.key = found, client.ObjectKey{Namespace: cmp.Or(found.Namespace, r.key.Namespace), Name: cmp.Or(found.Name, r.key.Name)}
+	}
+	if faults := validation.IsDNS1123Label(r.key.Namespace); len(faults) > 0 {
+		return nil, usagef("no namespace can be called %q: %s", r.key.Namespace, faults[0])
+	}
+	spec := r.over(nil).Spec
+	if image := manifests.ControlProgram.Image(spec.Registry, spec.Version); !isTaggedImage(image) {
+		return nil, usagef("the image would be %q, which is no valid name; give a --registry such as registry.example/stowage, and a --version such as v0.1.0", image)
+	}
+	return r, nil
+}
+
+func isTaggedImage(image string) bool {
+	parsed, err := reference.Parse(image)
+	_, digested := parsed.(reference.Digested)
+	return err == nil && !digested
+}
+
+func installationKey(cluster *clusterFlags, args []string) client.ObjectKey {
+	key := client.ObjectKey{Namespace: cluster.ownNamespace()}
+	if len(args) > 0 {
+		key.Name = args[0]
+	}
+	return key
+}
+
+// over returns the Installation that results from the present one, which may be nil.
+func (r *installationRequest) over(present *v1alpha1.Installation) *v1alpha1.Installation {
+	wanted := present.DeepCopy()
+	if wanted == nil {
+		wanted = &v1alpha1.Installation{ObjectMeta: metav1.ObjectMeta{Namespace: r.key.Namespace, Name: cmp.Or(r.key.Name, manifests.DefaultInstallation)}}
+	}
+	wanted.Spec.Version = ""
+	if file := r.fromFile; file != nil {
+		wanted.Spec = *file.Spec.DeepCopy()
+		wanted.Labels, wanted.Annotations = labels.Merge(wanted.Labels, file.Labels), labels.Merge(wanted.Annotations, file.Annotations)
+	}
+	spec := &wanted.Spec
+	spec.Version, spec.Registry = cmp.Or(r.flags.version, spec.Version, version.Tag()), cmp.Or(r.flags.registry, spec.Registry)
+	if r.flags.pullSecrets != nil {
+		spec.ImagePullSecrets = nil
+		for _, name := range r.flags.pullSecrets {
+			spec.ImagePullSecrets = append(spec.ImagePullSecrets, corev1.LocalObjectReference{Name: name})
+		}
+	}
+	return wanted
+}
+
+// site is the cluster that a command talks to, and one Installation's place in it.
+type site struct {
+	// Cluster has the Installation's namespace, and its name as the owner.
+	*target.Cluster
+	key client.ObjectKey
+	// present and operator are nil if there are none.
+	present  *v1alpha1.Installation
+	operator *appsv1.Deployment
+}
+
+func (f *clusterFlags) visit(ctx context.Context, key client.ObjectKey) (*site, error) {
+	config, err := f.restConfig()
+	if err != nil {
+		return nil, err
+	}
+	if server, err := kube.ServerVersion(ctx, config); err != nil {
+		return nil, err
+	} else if server.LessThan(kube.OldestKubernetes) {
+		return nil, fmt.Errorf("the cluster is Kubernetes %s, and Stowage needs %s or later; upgrade it", server, kube.OldestKubernetes)
+	}
+	s := &site{key: key}
+	if s.Cluster, err = target.New(config, key.Namespace, ""); err != nil {
+		return nil, err
+	}
+	if err := s.findInstallation(ctx); err != nil {
+		return nil, err
+	}
+	var operators appsv1.DeploymentList
+	if err := s.List(ctx, &operators, client.MatchingLabels{manifests.LabelName: string(manifests.Operator)}); err != nil {
+		return nil, err
+	} else if len(operators.Items) > 0 {
+		s.operator = &operators.Items[0]
+	}
+	uid, err := target.UID(ctx, s)
+	s.Owner = target.OwnerName(uid, s.key)
+	return s, err
+}
+
+func (s *site) findInstallation(ctx context.Context) error {
+	var list v1alpha1.InstallationList
+	if err := s.List(ctx, &list, client.InNamespace(s.key.Namespace)); err != nil && !isUnserved(err) {
+		return err
+	}
+	matches := slices.DeleteFunc(list.Items, func(i v1alpha1.Installation) bool {
+		if s.key.Name != "" {
+			return i.Name != s.key.Name
+		}
+		return i.Spec.KubeconfigSecret != nil
+	})
+	switch len(matches) {
+	case 0:
+		s.key.Name = cmp.Or(s.key.Name, manifests.DefaultInstallation)
+	case 1:
+		s.present, s.key.Name = &matches[0], matches[0].Name
+	default:
+		return usagef("both %s and %s are Installations for this cluster; name one", matches[0].Name, matches[1].Name)
+	}
+	return nil
+}
+
+func isUnserved(err error) bool { return meta.IsNoMatchError(err) || apierrors.IsNotFound(err) }
+
+// resolve returns the Installation to store, and its release with the registry that the operator would assume.
+func (s *site) resolve(r *installationRequest) (*v1alpha1.Installation, *v1alpha1.Release, error) {
+	if s.present == nil && r.fromFile == nil && s.key.Name != manifests.DefaultInstallation {
+		return nil, nil, fmt.Errorf("there is no Installation %s; check -n, or create it with -f", s.key)
+	}
+	wanted := r.over(s.present)
+	release := wanted.Spec.Release.DeepCopy()
+	if s.operator != nil {
+		release.Registry = cmp.Or(release.Registry, imagesOf(s.operator).Registry)
+	}
+	if wanted.Spec.KubeconfigSecret == nil && s.operator != nil && s.operator.Namespace != s.key.Namespace {
+		return nil, nil, usagef("Stowage's operator is in the namespace %s; give -n %[1]s", s.operator.Namespace)
+	}
+	return wanted, release, nil
+}
+
+func imagesOf(operator *appsv1.Deployment) *v1alpha1.Release {
+	pod := operator.Spec.Template.Spec
+	release := &v1alpha1.Release{ImagePullSecrets: pod.ImagePullSecrets}
+	if registry, tag, ok := manifests.ControlProgram.Split(pod.Containers[0].Image); ok {
+		release.Registry, release.Version = registry, tag
+	}
+	return release
+}
+
+// helmRelease is empty unless Helm has installed the operator.
+func (s *site) helmRelease() string {
+	if s.operator == nil {
+		return ""
+	}
+	return s.operator.Annotations[manifests.AnnotationHelmRelease]
+}
+
+// targetOf returns the cluster that an Installation is for.
+func (s *site) targetOf(ctx context.Context, installation *v1alpha1.Installation) (*target.Cluster, error) {
+	if installation.Spec.KubeconfigSecret == nil {
+		return s.Cluster, nil
+	}
+	found, err := kubeconfig.Read(ctx, s, installation.Namespace, installation.Spec.KubeconfigSecret)
+	if err != nil {
+		return nil, err
+	}
+	return target.New(found.REST, manifests.DefaultNamespace, s.Owner)
+}
+
+// operatorManifests returns what install applies beside the Installation.
+func operatorManifests(namespace string, release *v1alpha1.Release) []client.Object {
+	return slices.Concat(manifests.OperatorDefinitions(), []client.Object{manifests.Namespace(namespace)}, manifests.OperatorObjects(namespace, release))
+}
+
+// everything has the operator, and then all that it would install.
+func everything(namespace string, release *v1alpha1.Release) []client.Object {
+	installed := slices.DeleteFunc(manifests.Installed(namespace, release), func(obj client.Object) bool {
+		_, again := obj.(*corev1.Namespace)
+		return again
+	})
+	return append(operatorManifests(namespace, release), installed...)
+}
+
+func installationNames(cluster *clusterFlags) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, prefix string) (names []string, _ cobra.ShellCompDirective) {
+		var list v1alpha1.InstallationList
+		if c, _, err := cluster.connect(); err == nil && len(args) == 0 {
+			_ = c.List(cmd.Context(), &list, client.InNamespace(cluster.ownNamespace())) // then there is nothing to offer
+		}
+		for _, installation := range list.Items {
+			if strings.HasPrefix(installation.Name, prefix) {
+				names = append(names, installation.Name)
+			}
+		}
+		return names, cobra.ShellCompDirectiveNoFileComp
+	}
+}
