@@ -26,6 +26,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&Rollout{}, &RolloutList{},
 		&NodeGroup{}, &NodeGroupList{},
 		&Installation{}, &InstallationList{},
+		&HostedScheduler{}, &HostedSchedulerList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

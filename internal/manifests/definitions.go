@@ -37,5 +37,5 @@ func definitions(resources ...string) (objects []client.Object) {
 
 // OperatorDefinitions returns those of the resources that the operator serves.
 func OperatorDefinitions() []client.Object {
-	return partOf(PartOfOperator, definitions("installations"))
+	return partOf(PartOfOperator, definitions("hostedschedulers", "installations"))
 }
