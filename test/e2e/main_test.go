@@ -19,6 +19,8 @@ import (
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"stowage.dev/stowage/internal/cli"
+	"stowage.dev/stowage/internal/control"
+	"stowage.dev/stowage/internal/manifests"
 	"stowage.dev/stowage/internal/sandbox"
 )
 
@@ -35,6 +37,9 @@ func TestMain(m *testing.M) {
 	if os.Getenv(asCommand) != "" {
 		if len(os.Args) > 1 && os.Args[1] == stockScheduler {
 			os.Exit(runStockScheduler(os.Args[2:]))
+		}
+		if len(os.Args) > 1 && os.Args[1] == string(manifests.ControlProgram) {
+			os.Exit(control.Main(os.Args[2:]))
 		}
 		os.Exit(cli.Main())
 	}
