@@ -2,7 +2,7 @@ version: "2"
 
 run:
   timeout: 20m
-  build-tags: [realnode, realmagnum]
+  build-tags: [realnode, realmagnum, release]
 
 linters:
   default: standard

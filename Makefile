@@ -16,11 +16,25 @@ RACE_FLAGS    := -race -vet=off -gcflags='all=-N -l -dwarf=false' -gcflags=std=-
 REALNODE      := bin/realnode
 REALNODE_TEST := PATH="$(CURDIR)/$(REALNODE):$(CURDIR)/$(REALNODE)/conda/bin:$$PATH" go test -tags realnode -count=1 -timeout=15m
 
+# See docs/releasing.md. Without a VERSION, git tells it.
+DIST      ?= dist
+PLATFORMS ?= linux/amd64 darwin/arm64 darwin/amd64
+
+.PHONY: dist push test-release
 .PHONY: build test race realmagnum lint generate check-generated
 .PHONY: realnode realnode-quick realnode-adoption realnode-benchmark realnode-programs
 
 build: ## Build the binaries into bin/
 	go build -o bin/ ./cmd/...
+
+dist: ## Build a release's archives, images and chart into dist/
+	go run ./hack/dist build --dir='$(DIST)' --version='$(VERSION)' --platforms='$(PLATFORMS)'
+
+push: ## Push that release's images and chart to REGISTRY
+	go run ./hack/dist push --dir='$(DIST)' --registry='$(REGISTRY)'
+
+test-release: ## Build, push, unpack and `go install` a release, and run the results
+	go test -tags release -count=1 -timeout=30m ./test/release
 
 test: ## Run every test
 	go test -timeout 20m ./...
@@ -46,9 +60,10 @@ realnode-benchmark: realnode-programs ## Measure wake-up latency, and the agent'
 
 realnode-programs: $(REALNODE)/conda/bin/kubelet $(REALNODE)/containerd
 	go build -tags realnode -ldflags='-s -w' -o $(REALNODE)/ ./cmd/stowage ./cmd/stowage-agent ./cmd/stowage-launch ./test/realnode/probe
+	go run ./hack/dist build --dir=$(REALNODE)/images --version=v0.0.0-realnode --images-only
 
 lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint
-	go vet -tags realnode,realmagnum ./...
+	go vet -tags realnode,realmagnum,release ./...
 	$(GOLANGCI_LINT) run ./...
 
 generate: $(CONTROLLER_GEN) ## Regenerate deep copies, custom resource definitions and the chart
