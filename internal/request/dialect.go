@@ -46,7 +46,7 @@ func MayWantGrant(pod *corev1.Pod) bool {
 }
 
 // UsesOwnNames reports whether a container asks for something in Stowage's names.
-func UsesOwnNames(pod *corev1.Pod) bool { return asksAny(pod, inOurGroup) }
+func UsesOwnNames(pod *corev1.Pod) bool { return asksAny(pod, IsOwnName) }
 
 func asksAny(pod *corev1.Pod, matches func(corev1.ResourceName) bool) bool {
 	for container := range containers(pod) {
@@ -67,8 +67,8 @@ func Asks(pod *corev1.Pod, names ...corev1.ResourceName) bool {
 	return false
 }
 
-// inOurGroup includes every subgroup, so that a misspelt one is refused.
-func inOurGroup(name corev1.ResourceName) bool {
+// IsOwnName reports whether a resource is in Stowage's group. That includes every subgroup, so that a misspelt one is refused.
+func IsOwnName(name corev1.ResourceName) bool {
 	return strings.HasPrefix(string(name), v1alpha1.GroupName+"/") || strings.Contains(string(name), "."+v1alpha1.GroupName+"/")
 }
 
@@ -86,7 +86,7 @@ func shareOf(container *corev1.Container) (share placement.Share, err *Error) {
 // checkNames catches what nothing else would, since the stock plugins ignore these resources.
 func checkNames(resources *corev1.ResourceRequirements) *Error {
 	unknown := func(name corev1.ResourceName) bool {
-		return inOurGroup(name) && !slices.Contains(native.resources, name) && !isPoolResource(name)
+		return IsOwnName(name) && !slices.Contains(native.resources, name) && !isPoolResource(name)
 	}
 	if name := firstName(resources.Limits, unknown); name != "" {
 		return refuse(name, "is not a resource; use %s, %s or %s for cards, and %s<pool> or %s<pool> for CPU pools",
@@ -94,7 +94,7 @@ func checkNames(resources *corev1.ResourceRequirements) *Error {
 	}
 	unlimited := func(name corev1.ResourceName) bool {
 		_, limited := resources.Limits[name]
-		return !limited && (inOurGroup(name) || isPoolResource(name) || slices.Contains(nvidia.resources, name) || slices.Contains(vcuda.resources, name))
+		return !limited && (IsOwnName(name) || isPoolResource(name) || slices.Contains(nvidia.resources, name) || slices.Contains(vcuda.resources, name))
 	}
 	if name := firstName(resources.Requests, unlimited); name != "" {
 		return refuse(name, "is only in requests; move it to limits")

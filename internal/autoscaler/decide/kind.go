@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -115,8 +114,7 @@ func (ks *kinds) of(pod *corev1.Pod) (*kind, error) {
 }
 
 func countedByEngine(name corev1.ResourceName) bool {
-	group, _, _ := strings.Cut(string(name), "/")
-	return slices.Contains(request.UnadvertisedResources(), name) || strings.HasSuffix(group, v1alpha1.GroupName)
+	return request.IsOwnName(name) || slices.Contains(request.UnadvertisedResources(), name)
 }
 
 func (ks *kinds) traitsOf(pod *corev1.Pod) *traits {

@@ -74,7 +74,7 @@ func (r *Rules) pin(pod *corev1.Pod, hasBudget bool) string {
 		return ""
 	case controller == noController:
 		return "has no controller to replace it"
-	case corev1helpers.TolerationsTolerateTaint(logr.Discard(), pod.Spec.Tolerations, &removingTaint, false):
+	case corev1helpers.TolerationsTolerateTaint(logr.Discard(), pod.Spec.Tolerations, new(RemovingTaint()), false):
 		return "tolerates the taint of a drain, so its replacement could come back"
 	case r.SkipCustomControllerPods && !interchangeable && controller != statefulSet && controller != job:
 		return "belongs to a " + controller.Kind + ", which may not replace it"
@@ -100,7 +100,7 @@ func deviceOf(pod *corev1.Pod) string {
 	for _, name := range slices.Sorted(maps.Keys(requests)) {
 		group, _, _ := strings.Cut(string(name), "/")
 		if amount := requests[name]; !amount.IsZero() && v1helper.IsExtendedResourceName(name) &&
-			!strings.HasSuffix(group, v1alpha1.GroupName) && !slices.Contains(request.UnadvertisedGroups(), group) {
+			!request.IsOwnName(name) && !slices.Contains(request.UnadvertisedGroups(), group) {
 			return "the device " + string(name)
 		}
 	}

@@ -205,7 +205,7 @@ func (p *proof) vacate(ctx context.Context, c *candidate) (why string) {
 	// The node is there until its pods run again, and counts as a place to spread to unless they heed its taint.
 	if slices.ContainsFunc(movers, func(a *asker) bool { return slices.ContainsFunc(a.pod.Spec.TopologySpreadConstraints, isHard) }) {
 		draining := *c.Node
-		draining.Spec.Taints = append(slices.Clip(c.Spec.Taints), removingTaint)
+		draining.Spec.Taints = append(slices.Clip(c.Spec.Taints), RemovingTaint())
 		p.cluster.AddNode(&draining, c.inventory)
 		defer p.cluster.AddNode(c.Node, c.inventory)
 	}

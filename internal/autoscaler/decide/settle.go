@@ -42,10 +42,13 @@ func (g *grower) settle(ctx context.Context) {
 	ideal := g.estimate(ctx, g.afresh)
 	stock, none := g.ordered(), make(tally, len(g.offers))
 	more := ideal
+	var outgrown tally // what the coming nodes have led to, if they were tried
 	if !stock.within(none) {
 		// Most often, just the ideal is coming.
-		if none.plus(ideal).within(stock) && slices.Equal(g.reseat(ctx, ideal, stock), stock) {
-			return
+		if none.plus(ideal).within(stock) {
+			if outgrown = g.reseat(ctx, ideal, stock); slices.Equal(outgrown, stock) {
+				return
+			}
 		}
 		g.clear()
 		if g.fill(ctx, g.inStock(stock)); !g.anyHomeless() {
@@ -55,13 +58,16 @@ func (g *grower) settle(ctx context.Context) {
 	} else if len(ideal) == 0 {
 		return
 	}
-	stock = g.firstGuess(stock, none.plus(ideal), stock.plus(more))
-	for range maxPasses {
-		ordered := g.reseat(ctx, ideal, stock)
-		if slices.Equal(ordered, stock) {
+	guess, passes := g.firstGuess(stock, none.plus(ideal), stock.plus(more)), maxPasses
+	if outgrown != nil && slices.Equal(guess, stock) {
+		guess, passes = outgrown, passes-1
+	}
+	for range passes {
+		ordered := g.reseat(ctx, ideal, guess)
+		if slices.Equal(ordered, guess) {
 			return
 		}
-		stock = ordered
+		guess = ordered
 	}
 }
 

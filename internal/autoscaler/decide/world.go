@@ -56,8 +56,10 @@ func (w *World) machines() map[string]machine {
 	return machines
 }
 
-// removingTaint closes a node that is being drained.
-var removingTaint = corev1.Taint{Key: v1alpha1.TaintRemoving, Value: v1alpha1.TaintRemovingValue, Effect: corev1.TaintEffectNoSchedule}
+// RemovingTaint returns the taint that closes a node while it is drained.
+func RemovingTaint() corev1.Taint {
+	return corev1.Taint{Key: v1alpha1.TaintRemoving, Value: v1alpha1.TaintRemovingValue, Effect: corev1.TaintEffectNoSchedule}
+}
 
 func (m machine) removing() bool {
 	return slices.ContainsFunc(m.Spec.Taints, func(t corev1.Taint) bool { return t.Key == v1alpha1.TaintRemoving })

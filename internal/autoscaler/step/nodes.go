@@ -77,10 +77,9 @@ func (p *pass) applyTaints() {
 		case listed[name] && !closed:
 			// An earlier autoscaler may have left a taint of this key, and a node can have only one.
 			p.untaint(name, v1alpha1.TaintRemoving)
-			spec := &p.edit(name).Spec
-			spec.Taints = append(spec.Taints, corev1.Taint{
-				Key: v1alpha1.TaintRemoving, Value: v1alpha1.TaintRemovingValue, Effect: corev1.TaintEffectNoSchedule, TimeAdded: new(metav1.NewTime(p.Now)),
-			})
+			spec, taint := &p.edit(name).Spec, decide.RemovingTaint()
+			taint.TimeAdded = new(metav1.NewTime(p.Now))
+			spec.Taints = append(spec.Taints, taint)
 		case closed && !listed[name]:
 			p.untaint(name, v1alpha1.TaintRemoving)
 			p.untaint(name, v1alpha1.TaintUnneeded) // it has to prove unneeded afresh

@@ -136,6 +136,9 @@ func (p *pass) chooseSends() {
 // podsOnServers finds those that have come since a removal was decided on: a pod
 // may tolerate the taint, and a server that was given up on may have joined.
 func (p *pass) podsOnServers(instances []string) (pods []*corev1.Pod) {
+	if len(instances) == 0 {
+		return nil
+	}
 	for _, node := range p.Nodes {
 		if !slices.Contains(instances, p.Cloud.Members[node.Name].Instance) {
 			continue
