@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/autoscaler/rival"
 	"stowage.dev/stowage/internal/autoscaler/step"
 	"stowage.dev/stowage/internal/cloud"
 	"stowage.dev/stowage/internal/whatif"
@@ -67,16 +68,17 @@ func (r *reconciler) observeCloud(ctx context.Context, observed *step.Observed) 
 		interval = min(interval, r.scanInterval)
 	}
 	if time.Since(r.reading.at) >= interval {
-		rival, err := findRival(ctx, r.live, time.Now())
-		if err != nil {
+		var fresh reading
+		if sign, err := rival.Find(ctx, r.live, time.Now()); err != nil {
 			return err
+		} else if sign != "" {
+			fresh.rival = sign + "; stop cluster-autoscaler"
 		}
-		fresh := reading{rival: rival}
 		if fresh.cloud, fresh.err = r.readCloud(ctx, observed.NodeGroups); fresh.err != nil {
 			cloudErrors.WithLabelValues(string(cloud.KindOf(fresh.err))).Inc()
 			log.FromContext(ctx).Error(fresh.err, "Reading the cloud")
 		} else if !r.ignoreCloudsAutoscaler && fresh.cloud.Rival != "" {
-			fresh.rival = cmp.Or(rival, fresh.cloud.Rival+"; if you have removed it, give --ignore-auto-scaling-label")
+			fresh.rival = cmp.Or(fresh.rival, fresh.cloud.Rival+"; if you have removed it, give --ignore-auto-scaling-label")
 		}
 		fresh.at = time.Now()
 		r.reading = fresh

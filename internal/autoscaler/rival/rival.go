@@ -1,4 +1,5 @@
-package autoscaler
+// Package rival tells whether cluster-autoscaler runs in a cluster.
+package rival
 
 import (
 	"context"
@@ -15,16 +16,16 @@ import (
 )
 
 const (
-	// rivalSilence is how long after its last sign of life cluster-autoscaler is taken to have gone.
-	rivalSilence = 2 * time.Minute
+	// silence is how long after its last sign of life cluster-autoscaler is taken to have gone.
+	silence = 2 * time.Minute
 
 	annotationLastUpdated = "cluster-autoscaler.kubernetes.io/last-updated"
 	lastUpdatedLayout     = "2006-01-02 15:04:05.999999999 -0700 MST"
 )
 
-// findRival says how it shows that cluster-autoscaler runs, and is "" if it does
+// Find says how it shows that cluster-autoscaler runs, and is "" if it does
 // not. Either of the two signs can be switched off, and both outlast it.
-func findRival(ctx context.Context, live client.Reader, now time.Time) (string, error) {
+func Find(ctx context.Context, live client.Reader, now time.Time) (string, error) {
 	var leases coordinationv1.LeaseList
 	var statuses corev1.ConfigMapList
 	if err := errors.Join(
@@ -34,13 +35,13 @@ func findRival(ctx context.Context, live client.Reader, now time.Time) (string, 
 		return "", err
 	}
 	for _, lease := range leases.Items {
-		if renewed := lease.Spec.RenewTime; renewed != nil && now.Sub(renewed.Time) < rivalSilence {
-			return fmt.Sprintf("the Lease %s/%s is being renewed; stop cluster-autoscaler", lease.Namespace, lease.Name), nil
+		if renewed := lease.Spec.RenewTime; renewed != nil && now.Sub(renewed.Time) < silence {
+			return fmt.Sprintf("the Lease %s/%s is being renewed", lease.Namespace, lease.Name), nil
 		}
 	}
 	for _, status := range statuses.Items {
-		if updated, err := time.Parse(lastUpdatedLayout, status.Annotations[annotationLastUpdated]); err == nil && now.Sub(updated) < rivalSilence {
-			return fmt.Sprintf("the ConfigMap %s/%s is being updated; stop cluster-autoscaler", status.Namespace, status.Name), nil
+		if updated, err := time.Parse(lastUpdatedLayout, status.Annotations[annotationLastUpdated]); err == nil && now.Sub(updated) < silence {
+			return fmt.Sprintf("the ConfigMap %s/%s is being updated", status.Namespace, status.Name), nil
 		}
 	}
 	return "", nil
