@@ -18,6 +18,8 @@ const (
 	// ConditionUncontested says that no device plugin hands out the cards or the
 	// pools that Stowage manages, and that the kubelet's static CPU manager does not either.
 	ConditionUncontested = "Uncontested"
+	// ConditionCDIVisible says that the runtime looks for CDI specs where the agent writes the cards'.
+	ConditionCDIVisible = "CDIVisible"
 )
 
 // NodeInventory lists the hardware of the node of the same name.
@@ -78,7 +80,7 @@ type NodeInventoryStatus struct {
 	// +kubebuilder:validation:MaxItems=256
 	Overruns []Overrun `json:"overruns,omitempty"`
 
-	// Conditions holds Ready, FailsClosed, Uncontested, PoolsApplied and AllocatableMatches.
+	// Conditions holds Ready, FailsClosed, Uncontested, CDIVisible, PoolsApplied and AllocatableMatches.
 	// +optional
 	// +listType=map
 	// +listMapKey=type

@@ -103,6 +103,17 @@ func (f *findings) failsClosed(host setup) verdict {
 	return holds("ValidatorEnabled", "%s starts no container with a grant without the agent.", runtime.Name)
 }
 
+func cdiVisible(host setup) verdict {
+	switch {
+	case host.runtime == hostconfig.Runtime{} || host.cdiErr != nil:
+		return pending // FailsClosed says why
+	case host.cdiHiddenBy != "":
+		return fails("SpecDirNotListed", "No container can be given a card, since %s does not look for CDI specs in %s. Add that to cdi_spec_dirs in %s, and run 'systemctl restart %s'.",
+			host.runtime.Name, host.cdiDir, host.cdiHiddenBy, host.runtime.Service)
+	}
+	return holds("SpecDirListed", "Nothing in the configuration of %s hides the CDI spec.", host.runtime.Name)
+}
+
 // uncontested gives the first rival's reason, and every rival's fix.
 func (f *findings) uncontested(host setup) verdict {
 	var rivals []verdict

@@ -82,6 +82,11 @@ func (f *findings) status(gpus []v1alpha1.GPU, host setup) ownStatus {
 		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionFailsClosed)
 		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionUncontested)
 	}
+	if f.settings.ManagesCards {
+		set(v1alpha1.ConditionCDIVisible, cdiVisible(host))
+	} else {
+		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionCDIVisible)
+	}
 	return status
 }
 

@@ -46,7 +46,7 @@ func (s *scene) advertise(name corev1.ResourceName, amount string) {
 }
 
 func TestConditions(t *testing.T) {
-	const ready, closed, alone = v1alpha1.ConditionReady, v1alpha1.ConditionFailsClosed, v1alpha1.ConditionUncontested
+	const ready, closed, alone, cdi = v1alpha1.ConditionReady, v1alpha1.ConditionFailsClosed, v1alpha1.ConditionUncontested, v1alpha1.ConditionCDIVisible
 	broken, lost := errors.New("100% broken"), []cards.Silent{{Index: 3, Fault: "lost"}}
 	for name, c := range map[string]struct {
 		change          func(*scene)
@@ -72,6 +72,12 @@ func TestConditions(t *testing.T) {
 		"a way around it": {func(s *scene) { s.host.validator.Tolerate, s.host.validator.TolerateIn = "skip", "/etc/d.toml" }, closed, "False MissingPluginsTolerated",
 			"Remove tolerate_missing_plugins_annotation from /etc/d.toml"},
 		"edited since": {func(s *scene) { s.host.validator.Written = time.Unix(101, 0) }, closed, "Unknown RuntimeNotRestarted", "systemctl restart containerd"},
+
+		"a spec that is read": {func(*scene) {}, cdi, "True SpecDirListed", ""},
+		"a hidden spec": {func(s *scene) { s.host.cdiDir, s.host.cdiHiddenBy = "/var/run/cdi", "/etc/c.toml" }, cdi, "False SpecDirNotListed",
+			"in /var/run/cdi. Add that to cdi_spec_dirs in /etc/c.toml"},
+		"a spec that nobody needs": {func(s *scene) { s.host.cdiHiddenBy, s.settings.ManagesCards = "/etc/c.toml", false }, cdi, "", ""},
+		"no word on the spec":      {func(s *scene) { s.host.cdiErr = broken }, cdi, "", ""},
 
 		"alone":                    {func(*scene) {}, alone, "True NoRival", ""},
 		"a device plugin":          {func(s *scene) { s.advertise("nvidia.com/gpu", "2") }, alone, "False GPUDevicePlugin", "nvidia.com/gpu, so Stowage hands out none of this node's cards. Run 'stowage node adopt n1'"},

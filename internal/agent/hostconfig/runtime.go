@@ -49,9 +49,14 @@ type Validator struct {
 
 // configFile has the keys of both runtimes. A key that is left out overrides nothing.
 type configFile struct {
+	path    string
+	written time.Time
+
 	Imports []string `toml:"imports"`
 	Plugins struct {
-		NRI struct {
+		CRI    cdiKeys `toml:"io.containerd.cri.v1.runtime"`
+		OldCRI cdiKeys `toml:"io.containerd.grpc.v1.cri"`
+		NRI    struct {
 			Validator struct {
 				Enable   *bool   `toml:"enable"`
 				Tolerate *string `toml:"tolerate_missing_plugins_annotation"`
@@ -59,7 +64,8 @@ type configFile struct {
 		} `toml:"io.containerd.nri.v1.nri"`
 	} `toml:"plugins"`
 	CRIO struct {
-		NRI struct {
+		Runtime cdiKeys `toml:"runtime"`
+		NRI     struct {
 			Validator struct {
 				Enable   *bool   `toml:"nri_enable_default_validator"`
 				Tolerate *string `toml:"nri_validator_tolerate_missing_plugins_annotation"`
@@ -68,14 +74,61 @@ type configFile struct {
 	} `toml:"crio"`
 }
 
-// Validator reads the runtime's files in the runtime's order, starting from the main one.
+type cdiKeys struct {
+	SpecDirs []string `toml:"cdi_spec_dirs"`
+}
+
+// Validator reads the default validator's settings, starting from the runtime's main file.
 func (h Host) Validator(runtime Runtime, config string) (Validator, error) {
+	files, err := h.readAll(runtime, config)
+	if err != nil {
+		return Validator{}, err
+	}
 	found := Validator{EnabledIn: config}
+	for _, file := range files {
+		enable, tolerate := file.Plugins.NRI.Validator.Enable, file.Plugins.NRI.Validator.Tolerate
+		if runtime == CRIO {
+			enable, tolerate = file.CRIO.NRI.Validator.Enable, file.CRIO.NRI.Validator.Tolerate
+		}
+		if enable != nil {
+			found.Enabled, found.EnabledIn, found.Written = *enable, file.path, file.written
+		}
+		if tolerate != nil {
+			found.Tolerate, found.TolerateIn = *tolerate, file.path
+		}
+	}
+	return found, nil
+}
+
+// CDIHiddenBy returns the last file that gives the runtime its directories of CDI specs, if no file lists dir. Otherwise,
+// and where the runtime keeps its default, it returns "". It errs towards that, since a runtime may merge the lists.
+func (h Host) CDIHiddenBy(runtime Runtime, config, dir string) (path string, _ error) {
+	files, err := h.readAll(runtime, config)
+	if err != nil {
+		return "", err
+	}
+	wanted, err := h.local(dir)
+	if err != nil {
+		return "", err
+	}
+	for _, file := range files {
+		for _, listed := range slices.Concat(file.Plugins.CRI.SpecDirs, file.Plugins.OldCRI.SpecDirs, file.CRIO.Runtime.SpecDirs) {
+			if local, err := h.local(listed); err != nil || local == wanted {
+				return "", err
+			}
+			path = file.path
+		}
+	}
+	return path, nil
+}
+
+// readAll returns the runtime's files in the runtime's order.
+func (h Host) readAll(runtime Runtime, config string) (files []configFile, _ error) {
 	queue := []string{config}
 	if runtime == CRIO {
 		dropIns, err := h.list(config+".d", "*")
 		if err != nil {
-			return Validator{}, err
+			return nil, err
 		}
 		queue = append(queue, dropIns...)
 	}
@@ -84,52 +137,43 @@ func (h Host) Validator(runtime Runtime, config string) (Validator, error) {
 		if slices.Contains(queue[:i], path) {
 			continue
 		}
-		file, written, err := h.readConfig(path)
+		file, err := h.readConfig(path)
 		if runtime == CRIO && i == 0 && len(queue) > 1 && errors.Is(err, fs.ErrNotExist) {
 			continue // its packages bring only drop-ins
 		} else if err != nil {
-			return Validator{}, err
-		}
-		enable, tolerate := file.Plugins.NRI.Validator.Enable, file.Plugins.NRI.Validator.Tolerate
-		if runtime == CRIO {
-			enable, tolerate = file.CRIO.NRI.Validator.Enable, file.CRIO.NRI.Validator.Tolerate
-		}
-		if enable != nil {
-			found.Enabled, found.EnabledIn, found.Written = *enable, path, written
-		}
-		if tolerate != nil {
-			found.Tolerate, found.TolerateIn = *tolerate, path
+			return nil, err
 		}
 		imported, err := h.imports(path, file.Imports)
 		if err != nil {
-			return Validator{}, err
+			return nil, err
 		}
-		queue = append(queue, imported...)
+		files, queue = append(files, file), append(queue, imported...)
 	}
-	return found, nil
+	return files, nil
 }
 
-func (h Host) readConfig(path string) (file configFile, written time.Time, _ error) {
+func (h Host) readConfig(path string) (file configFile, _ error) {
 	local, err := h.local(path)
 	if err != nil {
-		return file, written, err
+		return file, err
 	}
 	data, err := os.ReadFile(local)
 	if err != nil {
-		return file, written, err
+		return file, err
 	}
 	if err := toml.Unmarshal(data, &file); err != nil {
 		if located, ok := errors.AsType[*toml.DecodeError](err); ok {
 			line, _ := located.Position()
 			path = fmt.Sprintf("%s:%d", path, line)
 		}
-		return file, written, fmt.Errorf("%s: %w", path, err)
+		return file, fmt.Errorf("%s: %w", path, err)
 	}
 	info, err := os.Stat(local)
 	if err != nil {
-		return file, written, err
+		return file, err
 	}
-	return file, info.ModTime(), nil
+	file.path, file.written = path, info.ModTime()
+	return file, nil
 }
 
 // imports resolves containerd's: relative to the file that names them, and patterns only if they have a star.

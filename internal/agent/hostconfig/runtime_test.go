@@ -67,6 +67,28 @@ func TestValidator(t *testing.T) {
 	}
 }
 
+func TestCDIHiddenBy(t *testing.T) {
+	const main, dropIn = "/etc/containerd/config.toml", "/etc/crio/crio.conf.d/10-cdi.conf"
+	const dirs = "[plugins.'io.containerd.cri.v1.runtime']\ncdi_spec_dirs = "
+	for name, c := range map[string]struct {
+		runtime Runtime
+		files   files
+		want    string
+	}{
+		"the default":           {Containerd, files{main: "version = 3"}, ""},
+		"listed":                {Containerd, files{main: dirs + "['/etc/cdi', '/var/run/cdi/']"}, ""},
+		"listed behind a link":  {Containerd, files{main: dirs + "['/run/cdi']", "/var/run": "->/run"}, ""},
+		"listed in an import":   {Containerd, files{main: "imports = ['/more.toml']\n" + dirs + "['/etc/cdi']", "/more.toml": dirs + "['/var/run/cdi']"}, ""},
+		"left out":              {Containerd, files{main: dirs + "['/etc/cdi']"}, main},
+		"left out in version 2": {Containerd, files{main: "[plugins.'io.containerd.grpc.v1.cri']\ncdi_spec_dirs = ['/etc/cdi']"}, main},
+		"left out by CRI-O":     {CRIO, files{dropIn: "[crio.runtime]\ncdi_spec_dirs = ['/etc/cdi']"}, dropIn},
+	} {
+		if got, err := c.files.host(t).CDIHiddenBy(c.runtime, c.runtime.Config, "/var/run/cdi"); got != c.want || err != nil {
+			t.Errorf("%s: got %q and %v, want %q", name, got, err, c.want)
+		}
+	}
+}
+
 func TestAConfigurationThatCannotBeReadIsNotTakenForOff(t *testing.T) {
 	for want, files := range map[string]files{
 		"config.toml: no such file":     {},

@@ -63,8 +63,8 @@ spec:
               their conditions, which the controller works out.
             properties:
               conditions:
-                description: Conditions holds Ready, FailsClosed, Uncontested, PoolsApplied
-                  and AllocatableMatches.
+                description: Conditions holds Ready, FailsClosed, Uncontested, CDIVisible,
+                  PoolsApplied and AllocatableMatches.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
