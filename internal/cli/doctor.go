@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"stowage.dev/stowage/internal/doctor"
+	"stowage.dev/stowage/internal/version"
 )
 
 const nodesShown = 5
@@ -19,18 +20,19 @@ func newDoctor() *cobra.Command {
 	var probeImage string
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Check Stowage in a cluster, and say how to mend what is wrong",
-		Long: `Checks the installation, the nodes that have opted in and the CPUProfiles, and
-prints each finding with its fix. It changes nothing, and exits 1 if it finds an
+		Short: "Check a cluster before or after installing, and say how to mend what is wrong",
+		Long: `Checks versions, the installation, rights, the nodes and what competes for them,
+and prints each finding with its fix. In a cluster without Stowage, it checks
+whether the cluster is fit for it. It changes nothing, and exits 1 if it finds an
 error. -o wide names all of a finding's nodes.`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			c, _, err := cluster.connect()
+			config, err := cluster.restConfig()
 			if err != nil {
 				return err
 			}
-			snapshot, err := doctor.Read(cmd.Context(), c, cluster.ownNamespace(), probeImage)
+			snapshot, err := doctor.Read(cmd.Context(), config, doctor.Options{Namespace: cluster.ownNamespace(), ProbeImage: probeImage, Version: version.Tag()})
 			if err != nil {
 				return err
 			}
@@ -60,6 +62,9 @@ func printFindings(w io.Writer, report *doctor.Report, wide bool) {
 		}
 		fmt.Fprintf(w, "  Fix: %s\n\n", printable(f.Fix))
 	}
-	fmt.Fprintf(w, "%s and %s; %d of %s opted in.\n",
-		plural(counts[doctor.Error], "error"), plural(counts[doctor.Warning], "warning"), report.OptedIn, plural(report.Nodes, "node"))
+	state := fmt.Sprintf("%d of %s opted in", report.OptedIn, plural(report.Nodes, "node"))
+	if !report.Installed {
+		state = plural(report.Nodes, "node") + ", without Stowage"
+	}
+	fmt.Fprintf(w, "%s and %s; %s.\n", plural(counts[doctor.Error], "error"), plural(counts[doctor.Warning], "warning"), state)
 }

@@ -19,6 +19,7 @@ import (
 
 	"stowage.dev/stowage/api/v1alpha1"
 	"stowage.dev/stowage/internal/handover"
+	"stowage.dev/stowage/internal/manifests"
 )
 
 // healthy has two nodes whose cards are Stowage's, one whose CPUs are, and one that has not opted in.
@@ -26,6 +27,7 @@ func healthy() *Snapshot {
 	now := metav1.NowMicro()
 	lease := &coordinationv1.Lease{Spec: coordinationv1.LeaseSpec{HolderIdentity: new("a"), LeaseDurationSeconds: new(int32(15)), RenewTime: &now}}
 	s := &Snapshot{
+		Options: Options{Namespace: manifests.DefaultNamespace, Version: "v1"}, Kubernetes: newestKubernetes, Access: shippedAccess(manifests.DefaultNamespace),
 		Taken: now.Time, Trial: Trial{Routed: true}, SchedulerLease: lease, ControllerLease: lease.DeepCopy(),
 		Webhooks: []admissionv1.MutatingWebhookConfiguration{{ObjectMeta: metav1.ObjectMeta{Name: "stowage"}}},
 		Profiles: []v1alpha1.CPUProfile{{
@@ -35,7 +37,10 @@ func healthy() *Snapshot {
 	}
 	for i, label := range []string{v1alpha1.LabelManageGPUs, v1alpha1.LabelManageGPUs, "edge", "other"} {
 		named := metav1.ObjectMeta{Name: fmt.Sprint("n", i), Labels: map[string]string{label: "true"}}
-		s.Nodes = append(s.Nodes, corev1.Node{ObjectMeta: named})
+		s.Nodes = append(s.Nodes, corev1.Node{ObjectMeta: named, Status: corev1.NodeStatus{
+			Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
+			NodeInfo:   corev1.NodeSystemInfo{KubeletVersion: "v1.34.3-eks-1", ContainerRuntimeVersion: "containerd://2.2.0-k3s1"},
+		}})
 		s.Inventories = append(s.Inventories, v1alpha1.NodeInventory{ObjectMeta: named, Status: v1alpha1.NodeInventoryStatus{GPUs: []v1alpha1.GPU{{Healthy: true}}}})
 		for _, kind := range []string{v1alpha1.ConditionReady, v1alpha1.ConditionFailsClosed, v1alpha1.ConditionUncontested} {
 			set(s, i, kind, metav1.ConditionTrue, "")
@@ -72,10 +77,7 @@ func bind(s *Snapshot, node, grant string) {
 
 func TestEachFaultIsFoundOnce(t *testing.T) {
 	failed := []metav1.Condition{{Type: v1alpha1.ConditionApplied, Status: metav1.ConditionFalse, Reason: "Why", Message: "fix"}}
-	for name, c := range map[string]struct {
-		change func(*Snapshot)
-		want   string
-	}{
+	examineEach(t, healthy, map[string]example{
 		"nothing":                {func(*Snapshot) {}, ""},
 		"a missing policy":       {func(s *Snapshot) { s.Missing = []string{"policy"} }, "Error Installed []"},
 		"no scheduler":           {func(s *Snapshot) { s.SchedulerLease = nil }, "Error Scheduler []"},
@@ -126,18 +128,33 @@ func TestEachFaultIsFoundOnce(t *testing.T) {
 			s.Profiles[0].Status.Conditions = failed
 			set(s, 2, v1alpha1.ConditionApplied, metav1.ConditionFalse, "fix")
 		}, "Error PoolsApplied [n2]"},
-	} {
-		s := healthy()
+	})
+}
+
+// example is a change to a cluster, and the findings that follow. After " ~ " come words that they must have.
+type example struct {
+	change func(*Snapshot)
+	want   string
+}
+
+func examineEach(t *testing.T, cluster func() *Snapshot, examples map[string]example) {
+	t.Helper()
+	for name, c := range examples {
+		s := cluster()
 		c.change(s)
 		report := Examine(s)
+		want, words, _ := strings.Cut(c.want, " ~ ")
+		if !strings.Contains(fmt.Sprint(report.Findings), words) {
+			t.Errorf("%s: %q is not in %v", name, words, report.Findings)
+		}
 		var got []string
 		for _, f := range report.Findings {
 			if got = append(got, fmt.Sprintf("%s %s %v", f.Severity, f.Check, f.Nodes)); f.Problem == "" || f.Fix == "" {
 				t.Errorf("%s: %+v lacks its problem or its fix", name, f)
 			}
 		}
-		if strings.Join(got, "; ") != c.want || report.Healthy == strings.Contains(c.want, "Error") {
-			t.Errorf("%s: got %v, healthy: %t; want %s", name, got, report.Healthy, c.want)
+		if strings.Join(got, "; ") != want || report.Healthy == strings.Contains(want, "Error") {
+			t.Errorf("%s: got %v, healthy: %t; want %s", name, got, report.Healthy, want)
 		}
 	}
 }
@@ -147,7 +164,7 @@ func TestFindingsThatDifferOnlyInTheNodesNameAreMerged(t *testing.T) {
 	for i, message := range []string{"Restart n0, not n00.", "Restart n1, not n00.", "Replace n2."} {
 		set(s, i, v1alpha1.ConditionReady, metav1.ConditionFalse, message)
 	}
-	want := &Report{Nodes: 4, OptedIn: 3, Findings: []Finding{
+	want := &Report{Installed: true, Nodes: 4, OptedIn: 3, Findings: []Finding{
 		{Error, "Ready", "Ready is False (Why)", "Restart NODE, not n00.", []string{"n0", "n1"}},
 		{Error, "Ready", "Ready is False (Why)", "Replace n2.", []string{"n2"}},
 	}}

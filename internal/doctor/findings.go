@@ -14,7 +14,18 @@ const (
 	Error Severity = "Error"
 	// Warning is something that may be meant, or may pass.
 	Warning Severity = "Warning"
+	// Note is nothing wrong, but something to know before the next step.
+	Note Severity = "Note"
 )
+
+var bySeverity = []Severity{Error, Warning, Note}
+
+func errorIf(grave bool) Severity {
+	if grave {
+		return Error
+	}
+	return Warning
+}
 
 // Finding is one thing that is amiss, on however many nodes.
 type Finding struct {
@@ -30,27 +41,38 @@ type Finding struct {
 // Report is the outcome of all checks.
 type Report struct {
 	Healthy bool `json:"healthy"`
-	Nodes   int  `json:"nodes"`
+	// Installed is false for a cluster without Stowage, which is healthy if it is fit for it.
+	Installed bool `json:"installed"`
+	Nodes     int  `json:"nodes"`
 	// OptedIn counts the nodes whose cards or CPUs are to be Stowage's.
 	OptedIn int `json:"optedIn"`
-	// Findings has the errors first.
+	// Findings has the errors first, and the notes last.
 	Findings []Finding `json:"findings"`
 }
 
 // Examine runs all checks.
 func Examine(s *Snapshot) *Report {
-	report := &Report{Nodes: len(s.Nodes)}
+	report := &Report{Installed: s.Preflight == nil, Nodes: len(s.Nodes)}
 	all := patientsOf(s)
 	for _, p := range all {
 		if p.optedIn() {
 			report.OptedIn++
 		}
 	}
-	report.Findings = slices.Concat(checkRights(s), checkInstallation(s), checkPoolerWebhook(s, all), checkProfiles(s, all), group(s, all))
+	var own []Finding
+	if report.Installed {
+		own = slices.Concat(checkControlPlane(s), checkPoolerWebhook(s, all), checkProfiles(s, all))
+	} else {
+		own = checkAbsence(s, all)
+	}
+	report.Findings = slices.Concat(checkRights(s), checkKubernetes(s), checkInstallations(s), checkDeployments(s), own,
+		checkAccess(s), checkReleases(s), checkAutoscalers(s, all), group(s, all))
 	if report.Findings == nil {
 		report.Findings = []Finding{}
 	}
-	slices.SortStableFunc(report.Findings, func(a, b Finding) int { return cmp.Compare(a.Severity, b.Severity) })
+	slices.SortStableFunc(report.Findings, func(a, b Finding) int {
+		return cmp.Compare(slices.Index(bySeverity, a.Severity), slices.Index(bySeverity, b.Severity))
+	})
 	report.Healthy = !slices.ContainsFunc(report.Findings, func(f Finding) bool { return f.Severity == Error })
 	return report
 }

@@ -9,9 +9,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
 
 	"stowage.dev/stowage/api/v1alpha1"
 	"stowage.dev/stowage/internal/handover"
+	"stowage.dev/stowage/internal/manifests"
 	"stowage.dev/stowage/internal/request"
 )
 
@@ -23,6 +25,10 @@ type patient struct {
 	// profiles names those that select it.
 	profiles []string
 	pods     []*corev1.Pod
+	// agent is nil unless a DaemonSet has made a pod for the node.
+	agent *corev1.Pod
+	// hasSlice says that NVIDIA's DRA driver offers its cards.
+	hasSlice bool
 }
 
 func patientsOf(s *Snapshot) []patient {
@@ -34,10 +40,24 @@ func patientsOf(s *Snapshot) []patient {
 	for i, pod := range s.Pods {
 		bound[pod.Spec.NodeName] = append(bound[pod.Spec.NodeName], &s.Pods[i])
 	}
+	agents := map[string]*corev1.Pod{}
+	for i := range s.OwnPods {
+		pod := &s.OwnPods[i]
+		if node, err := daemonutil.GetTargetNodeName(pod); err == nil && accountOf(pod) == manifests.Agent && (agents[node] == nil || isCurrent(pod)) {
+			agents[node] = pod
+		}
+	}
+	sliced := map[string]bool{}
+	for _, slice := range s.Slices {
+		if slice.Spec.NodeName != nil && len(slice.Spec.Devices) > 0 {
+			sliced[*slice.Spec.NodeName] = true
+		}
+	}
 	all := make([]patient, len(s.Nodes))
 	for i := range s.Nodes {
 		all[i].Node, all[i].pods = &s.Nodes[i], bound[s.Nodes[i].Name]
 		all[i].inventory, all[i].hasInventory = statuses[s.Nodes[i].Name]
+		all[i].agent, all[i].hasSlice = agents[s.Nodes[i].Name], sliced[s.Nodes[i].Name]
 	}
 	for _, profile := range s.Profiles {
 		selector, err := metav1.LabelSelectorAsSelector(&profile.Spec.NodeSelector)
@@ -58,14 +78,31 @@ func (p patient) managesCPUs() bool  { return len(p.profiles) > 0 || len(p.inven
 func (p patient) optedIn() bool      { return p.managesCards() || p.managesCPUs() }
 func (p patient) simulated() bool    { return p.Labels[v1alpha1.LabelSandboxNode] == "true" }
 
+// runsAgents reports whether a node is one that a real agent could run on.
+func runsAgents(node *corev1.Node) bool {
+	return node.Labels[v1alpha1.LabelSandboxNode] != "true" && node.Status.NodeInfo.OperatingSystem != string(corev1.Windows)
+}
+
+func isReady(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	})
+}
+
 func (p patient) condition(kind string) *metav1.Condition {
 	return meta.FindStatusCondition(p.inventory.Conditions, kind)
 }
 
 func (p patient) check(s *Snapshot) []Finding {
-	found := slices.Concat(p.checkOwnerOfCards(), p.checkGrants(), p.checkOwnerOfCPUs())
-	switch {
+	found := slices.Concat(p.checkOwnerOfCards(), p.checkGrants(), p.checkOwnerOfCPUs(), p.checkVersions(s), p.checkDriverUpgrades(s))
+	if s.Preflight != nil {
+		return append(found, p.checkProspects(s)...)
+	}
+	agentPod := p.checkAgentPod(s)
+	switch found = append(found, agentPod...); {
 	case !p.optedIn() || s.Denied.Has(inventories):
+		return found
+	case !p.hasInventory && len(agentPod) > 0: // which says why
 		return found
 	case !p.hasInventory:
 		return append(found, one(Error, "Inventory", "The node has opted in, and has no NodeInventory", "Run stowage-agent on the node, or see its log.")...)
@@ -130,6 +167,9 @@ func (p patient) checkOwnerOfCards() []Finding {
 	switch direction, underWay := p.Annotations[v1alpha1.AnnotationHandover]; {
 	case underWay:
 		return one(Error, "Handover", fmt.Sprintf("'stowage node %s' is still running, or was interrupted", direction), choose)
+	case p.managesCards() && p.hasSlice:
+		return one(Error, check, "NVIDIA's DRA driver offers the cards too, so two pods can be given the same one",
+			"Keep that driver's kubelet plugin off the node, or run 'stowage node release "+p.Name+"'.")
 	case !p.managesCards() || p.agentNames(advertised):
 		return nil
 	case len(advertised) > 0:
@@ -159,4 +199,10 @@ func (p patient) checkOwnerOfCPUs() []Finding {
 func (p patient) agentNames(resources []corev1.ResourceName) bool {
 	c := p.condition(v1alpha1.ConditionUncontested)
 	return len(resources) > 0 && c != nil && c.Status == metav1.ConditionFalse && strings.Contains(c.Message, string(resources[0]))
+}
+
+// agentKnowsRuntime reports whether the agent has reached the runtime, and so has the better word on it.
+func (p patient) agentKnowsRuntime() bool {
+	c := p.condition(v1alpha1.ConditionFailsClosed)
+	return c != nil && c.Reason != "PluginNotConnected"
 }

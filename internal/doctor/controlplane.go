@@ -18,18 +18,21 @@ import (
 // clockSlack allows for this machine's clock being ahead of the cluster's.
 const clockSlack = 30 * time.Second
 
+// restore is the fix for an object of Stowage's that is gone or changed.
+const restore = "Run 'stowage install', or see why the cluster's Installation has not repaired this. " +
+	"If you run the programs yourself, run 'go run ./hack/manifests | kubectl apply --server-side -f -' in Stowage's source tree."
+
 func checkRights(s *Snapshot) []Finding {
 	if len(s.Denied) == 0 {
 		return nil
 	}
-	return one(Error, "Rights", fmt.Sprintf("You may not read %v, so what depends on them is unchecked", sets.List(s.Denied)),
+	return one(errorIf(s.Denied.HasAny(essential...)), "Rights", fmt.Sprintf("You may not read %v, so what depends on them is unchecked", sets.List(s.Denied)),
 		"Run as a user who may get and list them.")
 }
 
-func checkInstallation(s *Snapshot) (found []Finding) {
+func checkControlPlane(s *Snapshot) (found []Finding) {
 	if len(s.Missing) > 0 {
-		found = one(Error, "Installed", "The cluster lacks "+strings.Join(s.Missing, ", "),
-			"If this is the right cluster, apply Stowage's manifests: 'go run ./hack/manifests | kubectl apply --server-side -f -' in its source tree.")
+		found = one(Error, "Installed", "The cluster lacks "+strings.Join(s.Missing, ", "), restore)
 	}
 	const startScheduler = "Start 'stowage-control scheduler', or see its log; Stowage's pods wait meanwhile."
 	if s.SchedulerLease == nil && !s.Denied.Has(schedulerLease) {
@@ -53,11 +56,18 @@ func lapsed(lease *coordinationv1.Lease, now time.Time) bool {
 	return ptr.Deref(lease.Spec.HolderIdentity, "") == "" || lease.Spec.RenewTime == nil || now.Sub(lease.Spec.RenewTime.Time) > duration+clockSlack
 }
 
+func renewed(lease *coordinationv1.Lease, now time.Time) bool {
+	return lease != nil && !lapsed(lease, now)
+}
+
+func isOwnWebhook(c admissionv1.MutatingWebhookConfiguration) bool {
+	return c.Name == manifests.WebhookConfiguration
+}
+
 func checkWebhook(s *Snapshot) []Finding {
 	const check, reach = "Webhook", "Check that 'stowage-control controller' runs, and that the API server can reach it; its log says what it waits for."
-	ours := func(c admissionv1.MutatingWebhookConfiguration) bool { return c.Name == manifests.WebhookConfiguration }
 	switch err := s.Trial.Err; {
-	case !s.Denied.Has(webhooks) && !slices.ContainsFunc(s.Webhooks, ours):
+	case !s.Denied.Has(webhooks) && !slices.ContainsFunc(s.Webhooks, isOwnWebhook):
 		return one(Error, check, "The webhook is not registered, so no pod is routed to Stowage", "Start 'stowage-control controller', which registers it.")
 	case handover.DeniedByOthers(err):
 		return one(Warning, check, "The webhook could not be tried, since a policy denies the trial pod: "+err.Error(),
@@ -70,19 +80,4 @@ func checkWebhook(s *Snapshot) []Finding {
 		return one(Error, check, "The webhook is not switched on, so no pod is routed to Stowage", reach)
 	}
 	return nil
-}
-
-func checkPoolerWebhook(s *Snapshot, all []patient) (found []Finding) {
-	if !slices.ContainsFunc(all, patient.managesCPUs) {
-		return nil
-	}
-	for _, configuration := range s.Webhooks {
-		if slices.ContainsFunc(configuration.Webhooks, func(w admissionv1.MutatingWebhook) bool {
-			return strings.HasPrefix(w.Name, "cpu-") && strings.HasSuffix(w.Name, ".nokia.k8s.io")
-		}) {
-			found = append(found, one(Warning, "CPUPooler", "CPU-Pooler's webhook wraps containers in process-starter, which may not start on Stowage's nodes",
-				"Delete the MutatingWebhookConfiguration "+configuration.Name+", or keep it off the namespaces that have moved.")...)
-		}
-	}
-	return found
 }
