@@ -1,6 +1,7 @@
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
 containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
+cpuManagerPolicy: none
 cgroupDriver: cgroupfs
 cgroupRoot: /
 failCgroupV1: false
