@@ -23,11 +23,15 @@ become aliases of the pools.
 Converts a BCS deployment, in JSON or YAML, into a Rollout. If it has a literal
 registry password, a Secret with that password is printed too.
 
+Converts a scheduler Policy of Kubernetes 1.22 or earlier, bare or in a ConfigMap,
+into a ConfigMap that a HostedScheduler's spec.configuration can name.
+
 It changes nothing in any cluster. A file may be a folder of files, or - for
 standard input.`,
 		Example: `  kubectl -n kube-system get configmap gpuquota -o yaml | stowage import - | kubectl apply -f -
   stowage import /etc/cpu-pooler caas.yaml > profiles.yaml
-  stowage import deployment.json | kubectl apply -f -`,
+  stowage import deployment.json | kubectl apply -f -
+  stowage import policy.cfg | kubectl -n tenant-a apply -f -`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			imported, err := input.ReadForeign(args, stdinOf(cmd))

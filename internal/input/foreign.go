@@ -1,6 +1,7 @@
 package input
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
@@ -10,17 +11,20 @@ import (
 	"go.yaml.in/yaml/v3"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"stowage.dev/stowage/internal/scheduler/policy"
 )
 
 // Imported is another system's configuration as Stowage's resources.
 type Imported struct {
-	// Objects are GPUQuotas, CPUProfiles, and Rollouts with the Secrets that they pull images with.
+	// Objects are GPUQuotas, CPUProfiles, schedulers' ConfigMaps, and Rollouts with the Secrets that they pull images with.
 	Objects []client.Object
 	// Notes says what was skipped, or will behave differently.
 	Notes Notes
 
 	recognized  bool
 	otherKind   string
+	policies    int
 	namespaces  map[string]Position
 	deployments map[client.ObjectKey]Position
 	poolConfigs map[string]*poolConfig
@@ -28,13 +32,13 @@ type Imported struct {
 	aliases     []poolAlias
 }
 
-// ReadForeign reads the configuration of gpu-quota-admission and of CPU-Pooler,
-// as ConfigMaps or as the files inside them, and the deployments of BCS.
+// ReadForeign reads the configuration of gpu-quota-admission and of CPU-Pooler and scheduler
+// Policies, as ConfigMaps or as the files inside them, and the deployments of BCS.
 func ReadForeign(paths []string, stdin io.Reader) (*Imported, error) {
 	im := &Imported{Notes: Notes{}, namespaces: map[string]Position{}, deployments: map[client.ObjectKey]Position{}, poolConfigs: map[string]*poolConfig{}}
 	var first file
 	for i, path := range paths {
-		files, err := readFiles(path, stdin, poolConfigPrefix)
+		files, err := readFiles(path, stdin, poolConfigPrefix, policyKey)
 		if err != nil {
 			return nil, err
 		} else if i == 0 {
@@ -54,7 +58,7 @@ func ReadForeign(paths []string, stdin io.Reader) (*Imported, error) {
 		if im.otherKind != "" {
 			but = fmt.Sprintf(", only the kind %q", im.otherKind)
 		}
-		return nil, first.at(1).errorf("found nothing to import%s; give a BCS deployment, a ConfigMap that has the key %s or keys named %s*, or what such keys hold",
+		return nil, first.at(1).errorf("found nothing to import%s; give a BCS deployment, a scheduler Policy, a ConfigMap that has the key %s or keys named %s*, or what such keys hold",
 			but, legacyQuotaKey, poolConfigPrefix)
 	}
 	if err := im.applyAliases(); err != nil {
@@ -70,6 +74,9 @@ func (im *Imported) addFile(f file, inFolder bool) error {
 	}
 	if isDeploymentJSON(f) {
 		return im.addDeploymentJSON(f)
+	}
+	if json.Valid(f.text) && policy.Recognize(f.text) { // YAML refuses some JSON
+		return im.addPolicy(f.text, f.at(1))
 	}
 	return eachRoot(f, func(root *yaml.Node) error { return im.addRoot(f, root, inFolder) })
 }
@@ -109,6 +116,9 @@ func (im *Imported) addRoot(f file, root *yaml.Node, inFolder bool) error {
 }
 
 func (im *Imported) addDocument(d document) error {
+	if text := policyText(d.root); text != nil {
+		return im.addPolicy(text, d.at())
+	}
 	switch {
 	case d.kind == "" && d.apiVersion != "":
 		return d.at().errorf("the object has an apiVersion but no kind")
@@ -131,6 +141,8 @@ func (im *Imported) addDocument(d document) error {
 			used, err = true, im.addEmbeddedQuotas(d, text)
 		case isPoolFile(key):
 			used, err = true, im.addPoolFile(key, []byte(text), embedded(d, key))
+		case key == policyKey || policy.Recognize([]byte(text)):
+			used, err = true, im.addPolicy([]byte(text), d.at("data", key))
 		default:
 			if mappings := im.mappingsUnder(key, text, embedded(d, key)); len(mappings) > 0 {
 				used, err = true, im.addMappings(mappings, embedded(d, key))
@@ -143,10 +155,10 @@ func (im *Imported) addDocument(d document) error {
 		}
 	}
 	if !used {
-		im.Notes.add(d.at(), "skipped a ConfigMap without the key "+legacyQuotaKey+" or keys named "+poolConfigPrefix+"*")
+		im.Notes.add(d.at(), "skipped a ConfigMap without a scheduler Policy, the key "+legacyQuotaKey+" or keys named "+poolConfigPrefix+"*")
 	}
 	for key := range configMap.BinaryData {
-		if isPoolFile(key) {
+		if isPoolFile(key) || key == policyKey {
 			im.Notes.add(d.at("binaryData", key), "skipped the key "+key+", which is not text; save it in UTF-8")
 		}
 	}

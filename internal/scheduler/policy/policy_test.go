@@ -201,6 +201,7 @@ func TestFaultsAreNamed(t *testing.T) {
 		{"{predicates: [], Predicates: []}", "Predicates is given twice"},
 		{"predicates: [HostName]", "predicates has the wrong type: expected an object, found string"},
 		{"predicates: [{name: PodFitsGPU}]", `unknown predicate "PodFitsGPU"; remove it`},
+		{"predicates: [{name: HostName}, {}]", `predicates[1]: unknown predicate ""`},
 		{"predicates: [{name: A, argument: {labelsPresence: {}}}]", "lists no labels"},
 		{"predicates: [{name: A, argument: {labelsPresence: {labels: [a b]}}}]", `"a b"`},
 		{"predicates: [{name: A, argument: {labelsPresence: {}, serviceAffinity: {}}}]", "two arguments"},

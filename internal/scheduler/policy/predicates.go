@@ -58,10 +58,10 @@ func (t *translation) addPredicates(list []predicate) error {
 		off.Insert(c.plugins...)
 	}
 	off.Delete(names.TaintToleration, names.NodeUnschedulable) // these ran whatever the Policy said
-	for _, p := range list {
+	for i, p := range list {
 		plugins, err := t.filtersOf(p)
 		if err != nil {
-			return err
+			return fmt.Errorf("predicates[%d]: %w", i, err)
 		}
 		off.Delete(plugins...)
 	}

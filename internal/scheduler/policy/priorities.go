@@ -57,9 +57,9 @@ func (t *translation) addPriorities(list []priority) error {
 		return nil
 	}
 	s := &scoring{builtIn: map[string]int64{}, plugins: map[string]int64{}}
-	for _, p := range list {
+	for i, p := range list {
 		if err := t.addPriority(s, p); err != nil {
-			return err
+			return fmt.Errorf("priorities[%d]: %w", i, err)
 		}
 	}
 	s.plugins[names.NodeAffinity] += s.labelsWeight
