@@ -23,6 +23,7 @@ import (
 	"k8s.io/component-base/term"
 	"k8s.io/component-base/version/verflag"
 	"k8s.io/klog/v2"
+	configv1 "k8s.io/kube-scheduler/config/v1"
 	"k8s.io/kubernetes/cmd/kube-scheduler/app"
 	appconfig "k8s.io/kubernetes/cmd/kube-scheduler/app/config"
 	"k8s.io/kubernetes/cmd/kube-scheduler/app/options"
@@ -35,10 +36,13 @@ import (
 	"stowage.dev/stowage/internal/scheduler"
 )
 
+// mode is what Stowage's own flags say.
+type mode struct{ serveDefault, stock, check bool }
+
 // New returns the command. It changes process-wide state, as kube-scheduler's does.
 func New() *cobra.Command {
 	opts := options.NewOptions()
-	var serveDefault bool
+	var m mode
 	cmd := &cobra.Command{
 		Use:   "scheduler",
 		Short: "Run kube-scheduler with the " + v1alpha1.SchedulerName + " profile",
@@ -49,41 +53,50 @@ Kubernetes version unless --emulated-version is given.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			verflag.PrintAndExitIfRequested()
 			ctx := server.SetupSignalContext()
-			err := run(ctx, cmd, opts, serveDefault)
+			err := run(ctx, cmd, opts, m)
+			if m.check {
+				return printVerdict(cmd.OutOrStdout(), err)
+			}
 			if ctx.Err() != nil {
 				return nil //nolint:nilerr // kube-scheduler reports even a requested stop as an error.
 			}
 			return err
 		},
 	}
-	opts.Flags.FlagSet("stowage").BoolVar(&serveDefault, "serve-default-scheduler", false,
+	own := opts.Flags.FlagSet("stowage")
+	own.BoolVar(&m.stock, "stock", false,
+		"Be an unchanged kube-scheduler, with its profile and its lease, that only emulates the API server's version. It needs nothing of Stowage in the cluster.")
+	own.BoolVar(&m.check, "check", false,
+		"Build the scheduler without a cluster or a port, print what keeps it from starting, and exit.")
+	own.BoolVar(&m.serveDefault, "serve-default-scheduler", false,
 		"Also schedule the pods of default-scheduler, with the stock plugins. Use it in place of kube-scheduler, never beside it.")
 	verflag.AddFlags(opts.Flags.FlagSet("global"))
 	globalflag.AddGlobalFlags(opts.Flags.FlagSet("global"), cmd.Name(), logs.SkipLoggingConfigurationFlags())
 	for _, flags := range opts.Flags.FlagSets {
 		cmd.Flags().AddFlagSet(flags)
 	}
+	cmd.MarkFlagsMutuallyExclusive("stock", "serve-default-scheduler")
 	cmd.Flag(leaseFlag).DefValue = v1alpha1.SchedulerName
 	width, _, _ := term.TerminalSize(cmd.OutOrStdout())
 	cliflag.SetUsageAndHelpFunc(cmd, *opts.Flags, width)
 	return cmd
 }
 
-func run(stopping context.Context, cmd *cobra.Command, opts *options.Options, serveDefault bool) error {
-	ctx, stop := context.WithCancel(context.WithoutCancel(stopping))
-	defer stop()
+func run(stopping context.Context, cmd *cobra.Command, opts *options.Options, m mode) error {
 	written, err := readConfigFile(opts.ConfigFile)
 	if err != nil {
 		return err
 	}
 	// Sharing kube-scheduler's lease would leave one of the two idle.
-	if !cmd.Flag(leaseFlag).Changed && written.LeaderElection.ResourceName == "" {
+	if !m.stock && !cmd.Flag(leaseFlag).Changed && written.LeaderElection.ResourceName == "" {
 		if err := cmd.Flags().Set(leaseFlag, v1alpha1.SchedulerName); err != nil {
 			return err
 		}
 	}
-	if opts.WriteConfigTo == "" {
-		if err := matchServer(stopping, cmd.Flags(), opts, written); err != nil {
+	if m.check {
+		isolate(opts)
+	} else if opts.WriteConfigTo == "" {
+		if err := matchServer(stopping, cmd.Flags(), opts, written, m); err != nil {
 			return err
 		}
 	}
@@ -94,19 +107,44 @@ func run(stopping context.Context, cmd *cobra.Command, opts *options.Options, se
 	if err := logsapi.ValidateAndApply(opts.Logs, gates); err != nil {
 		return err
 	}
-
-	if opts.ComponentConfig, err = latest.Default(); err != nil {
-		return err
-	}
 	if opts.InformerName, err = cache.NewInformerName("kube-scheduler"); err != nil { // labels the stock informer metrics
 		return err
 	}
+
+	ctx, stop := context.WithCancel(context.WithoutCancel(stopping))
+	defer stop()
+	var cfg *appconfig.CompletedConfig
+	var sched *kubescheduler.Scheduler
+	if m.stock {
+		cfg, sched, err = app.Setup(ctx, opts)
+		context.AfterFunc(stopping, stop)
+	} else {
+		placer := scheduler.NewPlacer(placement.Stowage)
+		cfg, sched, err = setup(ctx, opts, written, placer, m.serveDefault)
+		context.AfterFunc(stopping, func() { drain(placer); stop() })
+	}
+	if err != nil {
+		return err
+	}
+	if m.check {
+		return checkElection(cfg.LeaderElection)
+	}
+	gates.(featuregate.MutableFeatureGate).AddMetrics()
+	opts.ComponentGlobalsRegistry.AddMetrics()
+	return app.Run(ctx, cfg, sched)
+}
+
+// setup stands in for app.Setup, which allows no profiles but the stock one and those of a file.
+func setup(ctx context.Context, opts *options.Options, written *configv1.KubeSchedulerConfiguration, placer *scheduler.Placer, serveDefault bool) (_ *appconfig.CompletedConfig, _ *kubescheduler.Scheduler, err error) {
+	if opts.ComponentConfig, err = latest.Default(); err != nil {
+		return nil, nil, err
+	}
 	if errs := opts.Validate(); len(errs) > 0 {
-		return utilerrors.NewAggregate(errs)
+		return nil, nil, utilerrors.NewAggregate(errs)
 	}
 	incomplete, err := opts.Config(ctx)
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	cfg := incomplete.Complete()
 	// kube-scheduler takes a lone profile without a name, or none, for default-scheduler.
@@ -114,18 +152,11 @@ func run(stopping context.Context, cmd *cobra.Command, opts *options.Options, se
 		cfg.ComponentConfig.Profiles[0].SchedulerName = v1alpha1.SchedulerName
 	}
 	if cfg.ComponentConfig.Profiles, err = completeProfiles(cfg.ComponentConfig.Profiles, serveDefault); err != nil {
-		return err
+		return nil, nil, err
 	}
 	foldIgnoredResources(&cfg.ComponentConfig)
-	placer := scheduler.NewPlacer(placement.Stowage)
 	sched, err := newScheduler(ctx, &cfg, placer, opts.WriteConfigTo)
-	if err != nil {
-		return err
-	}
-	gates.(featuregate.MutableFeatureGate).AddMetrics()
-	opts.ComponentGlobalsRegistry.AddMetrics()
-	context.AfterFunc(stopping, func() { drain(placer); stop() })
-	return app.Run(ctx, &cfg, sched)
+	return &cfg, sched, err
 }
 
 const drainPatience = 3 * time.Second
@@ -141,8 +172,6 @@ func drain(placer *scheduler.Placer) {
 	}
 }
 
-// newScheduler stands in for app.Setup, which allows no profiles but the stock
-// one and those of a file.
 func newScheduler(ctx context.Context, cfg *appconfig.CompletedConfig, placer *scheduler.Placer, writeConfigTo string) (*kubescheduler.Scheduler, error) {
 	settings := &cfg.ComponentConfig
 	var built []config.KubeSchedulerProfile

@@ -34,9 +34,9 @@ const (
 var oldestServer = version.MajorMinor(1, 34)
 
 // matchServer makes the scheduler emulate the API server's version, and checks
-// that our resources are served. Otherwise it would wait for ever, and in
-// silence, to list an API that is not there.
-func matchServer(ctx context.Context, flags *pflag.FlagSet, opts *options.Options, written *configv1.KubeSchedulerConfiguration) error {
+// that our resources are served if it needs them. Otherwise it would wait for
+// ever, and in silence, to list an API that is not there.
+func matchServer(ctx context.Context, flags *pflag.FlagSet, opts *options.Options, written *configv1.KubeSchedulerConfiguration, m mode) error {
 	kubeconfig := opts.Deprecated.Kubeconfig
 	if opts.ConfigFile != "" {
 		kubeconfig = written.ClientConnection.Kubeconfig // kube-scheduler then ignores the flag
@@ -53,7 +53,7 @@ func matchServer(ctx context.Context, flags *pflag.FlagSet, opts *options.Option
 	var server *apiversion.Info
 	var problem error
 	if wait.PollUntilContextTimeout(ctx, time.Second, serverPatience, true, func(ctx context.Context) (bool, error) {
-		if server, problem = probe(client); problem != nil {
+		if server, problem = probe(client, m); problem != nil {
 			klog.FromContext(ctx).Info("Waiting for the API server", "reason", problem)
 		}
 		return problem == nil, nil
@@ -72,10 +72,10 @@ func matchServer(ctx context.Context, flags *pflag.FlagSet, opts *options.Option
 	return flags.Set(emulationFlag, emulated.String())
 }
 
-func probe(client discovery.DiscoveryInterface) (*apiversion.Info, error) {
+func probe(client discovery.DiscoveryInterface, m mode) (*apiversion.Info, error) {
 	server, err := client.ServerVersion()
-	if err != nil {
-		return nil, err
+	if err != nil || m.stock {
+		return server, err
 	}
 	served, err := client.ServerResourcesForGroupVersion(v1alpha1.GroupVersion.String())
 	if err != nil && !apierrors.IsNotFound(err) {
