@@ -30,6 +30,9 @@ type HostedScheduler struct {
 	Status HostedSchedulerStatus `json:"status,omitzero"`
 }
 
+// LabelHostedScheduler has a HostedScheduler's name on all its parts, and selects its pods.
+const LabelHostedScheduler = "stowage.dev/hosted-scheduler"
+
 // AnnotationRestart is copied from a HostedScheduler to its pods, so a new value replaces them.
 const AnnotationRestart = "stowage.dev/restart"
 

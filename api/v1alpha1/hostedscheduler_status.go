@@ -17,6 +17,15 @@ const (
 	ReasonTenantNotPrepared = "TenantNotPrepared"
 )
 
+// Reasons of a HostedScheduler's [ConditionReady], beside those of [ConditionAccepted],
+// [ReasonProgressing] and [ReasonDeadlineExceeded].
+const (
+	ReasonRunning      = "Running"
+	ReasonScaledToZero = "ScaledToZero"
+	// ReasonPodsRefused is a Deployment that may not create its pods.
+	ReasonPodsRefused = "PodsRefused"
+)
+
 // HostedSchedulerStatus is what runs, which after a refusal is not what the spec says.
 type HostedSchedulerStatus struct {
 	// +optional

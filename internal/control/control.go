@@ -13,6 +13,7 @@ import (
 	"stowage.dev/stowage/internal/bcs/gateway"
 	"stowage.dev/stowage/internal/controller"
 	"stowage.dev/stowage/internal/operator"
+	"stowage.dev/stowage/internal/operator/hosted"
 	schedulercommand "stowage.dev/stowage/internal/scheduler/command"
 	"stowage.dev/stowage/internal/scheduler/extender"
 	"stowage.dev/stowage/internal/version"
@@ -27,7 +28,7 @@ func Main(args []string) int {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(schedulercommand.New(), controller.New(), autoscaler.New(), extender.New(), gateway.New(), operator.New())
+	root.AddCommand(schedulercommand.New(), controller.New(), autoscaler.New(), extender.New(), gateway.New(), operator.New(), hosted.NewWaitCommand())
 	root.SetArgs(args)
 	pflag.CommandLine = new(pflag.FlagSet) // or cobra would give every command Kubernetes' global flags
 	// An error that comes before the command starts is one of usage.

@@ -25,13 +25,14 @@ func OperatorObjects(namespace string, release *v1alpha1.Release) []client.Objec
 	c.namespace, c.registry, c.version, c.pullSecrets = namespace, release.Registry, release.Version, release.ImagePullSecrets
 	c.args = append(c.args, "--image="+c.program.Image(c.registry, c.version))
 	c.requests = requests("50m", "128Mi")
+	c.mountScratch()
 	deployment := c.deployment()
 	deployment.Spec.Template.Spec.PriorityClassName = "" // the class comes with an Installation
 	return partOf(PartOfOperator, append(operatorAccess(namespace), c.service(c.ports[0]), deployment))
 }
 
-// operatorAccess lets it write only objects of Stowage's names. Among those are
-// roles that it may fill as it likes, so whoever can act as it is an administrator.
+// operatorAccess lets it write only objects of Stowage's names, and the parts of HostedSchedulers.
+// Among the former are roles that it may fill as it likes, so whoever can act as it is an administrator.
 func operatorAccess(namespace string) []client.Object {
 	const core, ours, rbac = corev1.GroupName, v1alpha1.GroupName, rbacv1.GroupName
 	kept := slices.Concat(Installable(namespace), OperatorDefinitions())
@@ -49,6 +50,7 @@ func operatorAccess(namespace string) []client.Object {
 			keep(namesOf[*admissionv1.ValidatingAdmissionPolicy](kept), admissionv1.GroupName, "validatingadmissionpolicies"),
 			keep(namesOf[*admissionv1.ValidatingAdmissionPolicyBinding](kept), admissionv1.GroupName, "validatingadmissionpolicybindings"),
 			keep(namesOf[*schedulingv1.PriorityClass](kept), schedulingv1.GroupName, "priorityclasses"),
+			hostingRules(),
 			[]rbacv1.PolicyRule{
 				among([]string{"system:kube-scheduler", "system:volume-scheduler"}, allow([]string{"bind"}, rbac, "clusterroles")),
 				only("extension-apiserver-authentication-reader", allow([]string{"bind"}, rbac, "roles")),

@@ -22,6 +22,7 @@ import (
 
 	"stowage.dev/stowage/internal/kube"
 	"stowage.dev/stowage/internal/manifests"
+	"stowage.dev/stowage/internal/operator/hosted"
 	"stowage.dev/stowage/internal/operator/installation"
 	"stowage.dev/stowage/internal/version"
 )
@@ -84,7 +85,7 @@ func (o *options) run(ctx context.Context) error {
 		Scheme: kube.NewScheme(),
 		// Only the metadata of Secrets and ConfigMaps is watched. The few that matter are read when needed.
 		Client:                 client.Options{Cache: &client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}, &corev1.ConfigMap{}}}},
-		Cache:                  cache.Options{DefaultTransform: cache.TransformStripManagedFields()},
+		Cache:                  cache.Options{DefaultTransform: cache.TransformStripManagedFields(), ByObject: hosted.CacheLimits()},
 		Metrics:                metricsserver.Options{BindAddress: o.metricsAddress},
 		HealthProbeBindAddress: o.healthAddress,
 		LivenessEndpointName:   "/livez",
@@ -101,6 +102,7 @@ func (o *options) run(ctx context.Context) error {
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("ping", healthz.Ping),
 		installation.Setup(ctx, mgr, installation.Options{Namespace: o.namespace, Registry: o.registry()}),
+		hosted.Setup(mgr, o.image),
 	); err != nil {
 		return err
 	}

@@ -6,6 +6,565 @@ metadata:
     controller-gen.kubebuilder.io/version: v0.23.0
   labels:
     app.kubernetes.io/part-of: stowage-operator
+  name: hostedschedulers.stowage.dev
+spec:
+  group: stowage.dev
+  names:
+    categories:
+    - stowage
+    kind: HostedScheduler
+    listKind: HostedSchedulerList
+    plural: hostedschedulers
+    singular: hostedscheduler
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.profile
+      name: Profile
+      type: string
+    - description: The tenant's Kubernetes version
+      jsonPath: .status.tenant.version
+      name: Tenant
+      type: string
+    - jsonPath: .spec.replicas
+      name: Desired
+      type: integer
+    - jsonPath: .status.readyReplicas
+      name: Ready
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Status
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.lease
+      name: Lease
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: HostedScheduler is a scheduler that runs in this cluster and
+          serves another, the tenant.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: HostedSchedulerSpec says whom to serve, and how. The Secrets
+              and ConfigMaps that it names are in its namespace.
+            properties:
+              configuration:
+                description: Configuration is a KubeSchedulerConfiguration. Its default
+                  key is config.yaml.
+                properties:
+                  key:
+                    description: DataKey is a key of a Secret or a ConfigMap.
+                    maxLength: 253
+                    pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                    type: string
+                  name:
+                    description: ObjectName is the name of another object.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                required:
+                - name
+                type: object
+              featureGates:
+                additionalProperties:
+                  type: boolean
+                maxProperties: 256
+                type: object
+                x-kubernetes-validations:
+                - message: a feature gate's name has only letters and digits
+                  rule: self.all(gate, gate.matches('^[A-Za-z0-9]+$'))
+              image:
+                description: |-
+                  Image is one of stowage-control, by default the operator's own. If its name
+                  has kube-scheduler in it, it is a stock scheduler, and its tag says which Kubernetes.
+                maxLength: 512
+                type: string
+              imagePullSecrets:
+                items:
+                  description: |-
+                    LocalObjectReference contains enough information to let you locate the
+                    referenced object inside the same namespace.
+                  properties:
+                    name:
+                      default: ""
+                      description: |-
+                        Name of the referent.
+                        This field is effectively required, but due to backwards compatibility is
+                        allowed to be empty. Instances of this type with an empty value here are
+                        almost certainly wrong.
+                        More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+                      type: string
+                  type: object
+                  x-kubernetes-map-type: atomic
+                maxItems: 16
+                type: array
+                x-kubernetes-list-type: atomic
+              kubeconfigSecret:
+                description: KubeconfigSecret leads to the tenant.
+                properties:
+                  key:
+                    default: kubeconfig
+                    description: DataKey is a key of a Secret or a ConfigMap.
+                    maxLength: 253
+                    pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                    type: string
+                  name:
+                    description: ObjectName is the name of another object.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                required:
+                - name
+                type: object
+              leaderElection:
+                description: |-
+                  LeaderElection is always on, since old and new pods overlap. What is unset
+                  comes from the configuration, or else is kube-scheduler's 15s, 10s and 2s.
+                properties:
+                  leaseDuration:
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be 1s or more
+                      rule: duration(self) >= duration('1s')
+                  leaseName:
+                    description: |-
+                      LeaseName is that of a Lease in the tenant's kube-system. The default is
+                      kube-scheduler for default-scheduler, and otherwise the scheduler's name.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                  renewDeadline:
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be more than 0s
+                      rule: duration(self) > duration('0s')
+                  retryPeriod:
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be more than 0s
+                      rule: duration(self) > duration('0s')
+                type: object
+              nodeSelector:
+                additionalProperties:
+                  type: string
+                type: object
+              policy:
+                description: Policy is a scheduler Policy of Kubernetes 1.22 or earlier.
+                  Its default key is policy.cfg.
+                properties:
+                  key:
+                    description: DataKey is a key of a Secret or a ConfigMap.
+                    maxLength: 253
+                    pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                    type: string
+                  name:
+                    description: ObjectName is the name of another object.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                required:
+                - name
+                type: object
+              priorityClassName:
+                description: ObjectName is the name of another object.
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                type: string
+              profile:
+                description: Profile is Stowage, unless there is a configuration or
+                  a policy.
+                enum:
+                - Stowage
+                - LowNodeUtilization
+                - HighNodeUtilization
+                - NoScoring
+                type: string
+              profiling:
+                description: Profiling serves /debug/pprof.
+                type: boolean
+              replicas:
+                default: 2
+                format: int32
+                maximum: 16
+                minimum: 0
+                type: integer
+              resources:
+                description: Resources are the scheduler's. Without them, those on
+                  the live Deployment are kept.
+                properties:
+                  claims:
+                    description: |-
+                      Claims lists the names of resources, defined in spec.resourceClaims,
+                      that are used by this container.
+
+                      This field depends on the
+                      DynamicResourceAllocation feature gate.
+
+                      This field is immutable. It can only be set for containers.
+                    items:
+                      description: ResourceClaim references one entry in PodSpec.ResourceClaims.
+                      properties:
+                        name:
+                          description: |-
+                            Name must match the name of one entry in pod.spec.resourceClaims of
+                            the Pod where this field is used. It makes that resource available
+                            inside a container.
+                          type: string
+                        request:
+                          description: |-
+                            Request is the name chosen for a request in the referenced claim.
+                            If empty, everything from the claim is made available, otherwise
+                            only the result of this request.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  limits:
+                    additionalProperties:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      x-kubernetes-int-or-string: true
+                    description: |-
+                      Limits describes the maximum amount of compute resources allowed.
+                      More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
+                    type: object
+                  requests:
+                    additionalProperties:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      x-kubernetes-int-or-string: true
+                    description: |-
+                      Requests describes the minimum amount of compute resources required.
+                      If Requests is omitted for a container, it defaults to Limits if that is explicitly specified,
+                      otherwise to an implementation-defined value. Requests cannot exceed Limits.
+                      More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
+                    type: object
+                type: object
+              schedulerName:
+                description: SchedulerName is what a stock profile or a policy serves,
+                  in place of default-scheduler.
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                type: string
+                x-kubernetes-validations:
+                - message: only the profile Stowage can serve stowage-scheduler
+                  rule: self != 'stowage-scheduler'
+              serveDefaultScheduler:
+                description: ServeDefaultScheduler has the profile Stowage serve default-scheduler
+                  too, in a tenant without a kube-scheduler.
+                type: boolean
+              spread:
+                description: Spread says how firmly several replicas keep to different
+                  nodes and zones. The default is Preferred.
+                enum:
+                - Preferred
+                - Required
+                type: string
+              strategy:
+                description: SurgeStrategy paces the replacement of pods. By default
+                  no old pod goes before a new one is ready.
+                properties:
+                  maxSurge:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: MaxSurge is a number or a percentage, 1 if unset.
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a number or a percentage, such as 1 or 50%
+                      rule: string(self).matches('^[0-9]{1,3}%?$')
+                  maxUnavailable:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: MaxUnavailable is a number or a percentage, 0 if
+                      unset.
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a number or a percentage, such as 1 or 50%
+                      rule: string(self).matches('^[0-9]{1,3}%?$')
+                type: object
+                x-kubernetes-validations:
+                - message: with a maxSurge of 0, maxUnavailable must be more than
+                    0
+                  rule: '!has(self.maxSurge) || !(string(self.maxSurge) in [''0'',
+                    ''0%'']) || has(self.maxUnavailable) && !(string(self.maxUnavailable)
+                    in [''0'', ''0%''])'
+              tls:
+                description: ServingTLS is for the scheduler's own port, 10259.
+                properties:
+                  certificateSecret:
+                    description: CertificateSecret holds tls.crt and tls.key. Without
+                      it, each pod signs a certificate for itself.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                  ciphers:
+                    description: Ciphers replace the profile's. They go by IANA's
+                      names or by OpenSSL's.
+                    items:
+                      maxLength: 64
+                      type: string
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  minVersion:
+                    description: MinVersion replaces the profile's.
+                    enum:
+                    - VersionTLS10
+                    - VersionTLS11
+                    - VersionTLS12
+                    - VersionTLS13
+                    type: string
+                  profile:
+                    description: Profile is Intermediate if unset.
+                    enum:
+                    - Old
+                    - Intermediate
+                    - Modern
+                    - Custom
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: the profile Custom needs minVersion or ciphers
+                  rule: self.?profile.orValue('') != 'Custom' || has(self.minVersion)
+                    || has(self.ciphers)
+              tolerations:
+                items:
+                  description: |-
+                    The pod this Toleration is attached to tolerates any taint that matches
+                    the triple <key,value,effect> using the matching operator <operator>.
+                  properties:
+                    effect:
+                      description: |-
+                        Effect indicates the taint effect to match. Empty means match all taint effects.
+                        When specified, allowed values are NoSchedule, PreferNoSchedule and NoExecute.
+                      type: string
+                    key:
+                      description: |-
+                        Key is the taint key that the toleration applies to. Empty means match all taint keys.
+                        If the key is empty, operator must be Exists; this combination means to match all values and all keys.
+                      type: string
+                    operator:
+                      description: |-
+                        Operator represents a key's relationship to the value.
+                        Valid operators are Exists, Equal, Lt, and Gt. Defaults to Equal.
+                        Exists is equivalent to wildcard for value, so that a pod can
+                        tolerate all taints of a particular category.
+                        Lt and Gt perform numeric comparisons (requires feature gate TaintTolerationComparisonOperators).
+                      type: string
+                    tolerationSeconds:
+                      description: |-
+                        TolerationSeconds represents the period of time the toleration (which must be
+                        of effect NoExecute, otherwise this field is ignored) tolerates the taint. By default,
+                        it is not set, which means tolerate the taint forever (do not evict). Zero and
+                        negative values will be treated as 0 (evict immediately) by the system.
+                      format: int64
+                      type: integer
+                    value:
+                      description: |-
+                        Value is the taint value the toleration matches to.
+                        If the operator is Exists, the value should be empty, otherwise just a regular string.
+                      type: string
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              verbosity:
+                default: 2
+                description: Verbosity is the scheduler's -v.
+                format: int32
+                maximum: 10
+                minimum: 0
+                type: integer
+            required:
+            - kubeconfigSecret
+            type: object
+            x-kubernetes-validations:
+            - message: give only one of profile, configuration and policy
+              rule: '[has(self.profile), has(self.configuration), has(self.policy)].filter(given,
+                given).size() <= 1'
+            - message: schedulerName is for a stock profile or a policy; the profile
+                Stowage serves stowage-scheduler, and a configuration names its own
+              rule: '!has(self.schedulerName) || has(self.policy) || self.?profile.orValue(''Stowage'')
+                != ''Stowage'''
+            - message: serveDefaultScheduler is for the profile Stowage
+              rule: '!self.?serveDefaultScheduler.orValue(false) || !has(self.configuration)
+                && !has(self.policy) && self.?profile.orValue(''Stowage'') == ''Stowage'''
+          status:
+            description: HostedSchedulerStatus is what runs, which after a refusal
+              is not what the spec says.
+            properties:
+              conditions:
+                description: Conditions holds Accepted, Reachable, Available and Ready.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              lease:
+                description: Lease is in the tenant, as NAMESPACE/NAME.
+                type: string
+              notes:
+                description: Notes say what of the configuration or policy was replaced
+                  or left out.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
+              observedGeneration:
+                format: int64
+                type: integer
+              profile:
+                description: Profile is a profile's name, Configuration or Policy.
+                type: string
+              readyReplicas:
+                format: int32
+                type: integer
+              replicas:
+                format: int32
+                type: integer
+              schedulerNames:
+                description: SchedulerNames are those whose pods it places.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
+              selector:
+                type: string
+              tenant:
+                description: Tenant is what the Deployment was made for. It stands
+                  in while the tenant does not answer.
+                properties:
+                  kubeconfigHash:
+                    description: KubeconfigHash tells which kubeconfig that was.
+                    type: string
+                  user:
+                    description: User is whom it takes the kubeconfig for.
+                    type: string
+                  version:
+                    description: Version is its Kubernetes, such as 1.34.
+                    type: string
+                required:
+                - kubeconfigHash
+                - user
+                - version
+                type: object
+              updatedReplicas:
+                format: int32
+                type: integer
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: 'the name is part of a Service''s: begin it with a letter, use
+            no dots, and keep it to 55 characters'
+          rule: self.metadata.name.matches('^[a-z]([-a-z0-9]{0,53}[a-z0-9])?$')
+    served: true
+    storage: true
+    subresources:
+      scale:
+        labelSelectorPath: .status.selector
+        specReplicasPath: .spec.replicas
+        statusReplicasPath: .status.replicas
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  labels:
+    app.kubernetes.io/part-of: stowage-operator
   name: installations.stowage.dev
 spec:
   group: stowage.dev

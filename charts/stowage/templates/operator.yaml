@@ -28,6 +28,7 @@ rules:
   resourceNames:
   - cpuprofiles.stowage.dev
   - gpuquotas.stowage.dev
+  - hostedschedulers.stowage.dev
   - installations.stowage.dev
   - nodegroups.stowage.dev
   - nodeinventories.stowage.dev
@@ -176,6 +177,67 @@ rules:
   - create
   - patch
   - delete
+- apiGroups:
+  - stowage.dev
+  resources:
+  - hostedschedulers
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - stowage.dev
+  resources:
+  - hostedschedulers/status
+  - hostedschedulers/finalizers
+  verbs:
+  - update
+- apiGroups:
+  - ""
+  resources:
+  - configmaps
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - ""
+  resources:
+  - services
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - patch
+- apiGroups:
+  - apps
+  resources:
+  - deployments
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - patch
+- apiGroups:
+  - policy
+  resources:
+  - poddisruptionbudgets
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - patch
 - apiGroups:
   - rbac.authorization.k8s.io
   resourceNames:
@@ -584,6 +646,9 @@ spec:
           periodSeconds: 2
           timeoutSeconds: 2
         terminationMessagePolicy: FallbackToLogsOnError
+        volumeMounts:
+        - mountPath: /tmp
+          name: scratch
       enableServiceLinks: false
       imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
       nodeSelector:
@@ -606,3 +671,7 @@ spec:
       - effect: NoSchedule
         key: CriticalAddonsOnly
         operator: Exists
+      volumes:
+      - emptyDir:
+          medium: Memory
+        name: scratch
