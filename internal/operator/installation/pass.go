@@ -11,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/utils/trace"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -28,12 +27,12 @@ import (
 type pass struct {
 	*reconciler
 	*connection
+	stopwatch
 	stored *v1alpha1.Installation
 	// status is the next one.
 	status *v1alpha1.InstallationStatus
 	survey target.Survey
 	now    time.Time
-	trace  *trace.Trace
 }
 
 func (p *pass) report() step.Report {
@@ -69,7 +68,7 @@ func (p *pass) run(ctx context.Context) (time.Duration, error) {
 
 // reach connects to the cluster and surveys it.
 func (p *pass) reach(ctx context.Context) (err error) {
-	defer p.trace.Step("Survey")
+	defer p.ended("Survey")
 	key, config, namespace := client.ObjectKeyFromObject(p.stored), p.config, p.Options.Namespace
 	var source []byte
 	if secret := p.stored.Spec.KubeconfigSecret; secret != nil {
@@ -119,7 +118,7 @@ func (p *pass) keep(ctx context.Context, dependents *v1alpha1.Dependents) (time.
 		return 0, fromCluster(err)
 	}
 	plan := step.Next(installation, seen, p.now)
-	p.trace.Step("Observe")
+	p.ended("Observe")
 
 	if err := p.claim(ctx, plan); err != nil {
 		return 0, err
@@ -128,7 +127,7 @@ func (p *pass) keep(ctx context.Context, dependents *v1alpha1.Dependents) (time.
 	if err == nil && plan.Prune {
 		err = p.Prune(ctx, p.survey, plan.Apply)
 	}
-	p.trace.Step("Apply")
+	p.ended("Apply")
 	if err != nil {
 		return 0, fromCluster(err)
 	}
@@ -166,7 +165,7 @@ func (p *pass) keep(ctx context.Context, dependents *v1alpha1.Dependents) (time.
 
 // claim makes sure that the plan may be carried out, and that it will be undone.
 func (p *pass) claim(ctx context.Context, plan step.Plan) error {
-	defer p.trace.Step("Check")
+	defer p.ended("Check")
 	conflict, err := p.Conflicts(ctx, p.survey, slices.Concat(plan.Apply, plan.Try))
 	if err != nil {
 		return fromCluster(err)
@@ -183,7 +182,7 @@ func (p *pass) claim(ctx context.Context, plan step.Plan) error {
 }
 
 func (p *pass) replace(ctx context.Context, agents []*corev1.Pod) error {
-	defer p.trace.Step("Replace agents")
+	defer p.ended("Replace agents")
 	for _, pod := range agents {
 		log.FromContext(ctx).Info("Replacing an agent", "pod", pod.Name, "node", pod.Spec.NodeName)
 		if err := p.Delete(ctx, pod, client.Preconditions{UID: &pod.UID}); err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
@@ -194,7 +193,7 @@ func (p *pass) replace(ctx context.Context, agents []*corev1.Pod) error {
 }
 
 func (p *pass) remove(ctx context.Context) (time.Duration, error) {
-	defer p.trace.Step("Remove")
+	defer p.ended("Remove")
 	if !p.status.RemovalBegun {
 		if !slices.Contains(p.survey.Owners(), p.Owner) {
 			return 0, p.letGo(ctx) // another has taken over, or the kubeconfig leads elsewhere now

@@ -17,7 +17,6 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/workqueue"
-	"k8s.io/utils/trace"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -46,9 +45,6 @@ const (
 	idleInterval = 30 * time.Second
 	// longestLull is how long unchanged workloads are taken to mean unchanged pods and nodes.
 	longestLull = 10 * time.Minute
-
-	// slow is the length of a reconcile from which its steps are logged.
-	slow = time.Second
 )
 
 // Options say where the operator is.
@@ -113,8 +109,8 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		}
 		return result, client.IgnoreNotFound(err)
 	}
-	p := &pass{reconciler: r, stored: stored, status: stored.Status.DeepCopy(), now: time.Now(), trace: trace.New("Reconcile", trace.Field{Key: "installation", Value: request.String()})}
-	defer p.trace.LogIfLong(slow)
+	p := &pass{reconciler: r, stored: stored, status: stored.Status.DeepCopy(), now: time.Now()}
+	p.stopwatch = stopwatch{log.FromContext(ctx), p.now}
 
 	again, err := p.run(ctx)
 	if ctx.Err() != nil {
