@@ -233,8 +233,10 @@ func (s *state) describe() {
 	trouble, version := s.trouble(), s.release.Version
 	phase, message := v1alpha1.InstallationRunning, "Stowage "+version+" is running"
 	switch attempt, failed := s.status.Attempt, s.status.RolledBack; {
+	case s.overdue() && failed != nil:
+		phase, message = v1alpha1.InstallationFailed, fmt.Sprintf("The return from %s to %s has made no progress for %s: %s", failed.Version, version, s.policy.ProgressDeadline.Duration, trouble)
 	case s.overdue():
-		phase, message = v1alpha1.InstallationFailed, fmt.Sprintf("%s has made no progress for %s, and there is no release to return to: %s", version, s.policy.ProgressDeadline.Duration, trouble)
+		phase, message = v1alpha1.InstallationFailed, fmt.Sprintf("%s has made no progress for %s, and there is no other release to return to: %s", version, s.policy.ProgressDeadline.Duration, trouble)
 	case failed != nil && attempt != nil:
 		phase, message = v1alpha1.InstallationRollingBack, fmt.Sprintf("Returning to %s, since %s did not become healthy: %s", version, failed.Version, failed.Cause)
 	case failed != nil:
