@@ -73,6 +73,7 @@ func scheduler(settings v1alpha1.ReplicatedSettings) *component {
 func controller(namespace string, settings v1alpha1.ReplicatedSettings) *component {
 	c := managed(Controller, settings, "controller", namespace)
 	c.requests = requests("100m", "256Mi")
+	c.args = append(c.args, "--webhook-address="+anyAddress(webhookPort))
 	c.ports = append(c.ports, port{name: "webhook", number: webhookPort, service: WebhookService, exposedAs: 443})
 	return c
 }

@@ -3,11 +3,13 @@
 package e2e
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"strings"
@@ -90,6 +92,30 @@ func mustStowage(t *testing.T, args ...string) string {
 		t.Fatalf("stowage %v exited with %d:\n%s", args, exitCode, stderr)
 	}
 	return stdout
+}
+
+// stowageUntil returns once the command has printed the text. The function waits for its end.
+func stowageUntil(t *testing.T, text string, args ...string) (end func() (rest string, exitCode int)) {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), os.Args[0], args...)
+	pipe, err := cmd.StdoutPipe()
+	must(t, err)
+	cmd.Stderr = cmd.Stdout
+	must(t, cmd.Start())
+	output := bufio.NewReader(pipe)
+	for seen := ""; !strings.Contains(seen, text); {
+		line, err := output.ReadString('\n')
+		if seen += line; err != nil {
+			t.Fatalf("stowage %v ended (%v) without %q:\n%s", args, cmd.Wait(), text, seen)
+		}
+	}
+	return func() (string, int) {
+		t.Helper()
+		rest, err := io.ReadAll(output)
+		must(t, err)
+		_ = cmd.Wait() // the exit code tells
+		return string(rest), cmd.ProcessState.ExitCode()
+	}
 }
 
 // patience is generous for a busy machine, yet well under the five minutes after

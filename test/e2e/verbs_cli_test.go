@@ -1,12 +1,8 @@
 package e2e
 
 import (
-	"bufio"
 	"encoding/json"
 	"fmt"
-	"io"
-	"os"
-	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -40,28 +36,10 @@ func (l *lab) steer(line string, wantCode int, texts ...string) (stdout string) 
 
 var watchAsr = fmt.Sprint("status asr --watch --timeout ", patience)
 
-// watchUntil returns once `status --watch` has printed the text. The function waits for its end.
+// watchUntil returns once `status --watch` has printed the text.
 func (l *lab) watchUntil(text string) (end func() (rest string, exitCode int)) {
 	l.Helper()
-	cmd := exec.CommandContext(l.Context(), os.Args[0], l.rolloutArgs(watchAsr)...)
-	pipe, err := cmd.StdoutPipe()
-	must(l.T, err)
-	cmd.Stderr = cmd.Stdout
-	must(l.T, cmd.Start())
-	output := bufio.NewReader(pipe)
-	for seen := ""; !strings.Contains(seen, text); {
-		line, err := output.ReadString('\n')
-		if seen += line; err != nil {
-			l.Fatalf("the watch ended (%v) without %q:\n%s", cmd.Wait(), text, seen)
-		}
-	}
-	return func() (string, int) {
-		l.Helper()
-		rest, err := io.ReadAll(output)
-		must(l.T, err)
-		_ = cmd.Wait() // the exit code tells
-		return string(rest), cmd.ProcessState.ExitCode()
-	}
+	return stowageUntil(l.T, text, l.rolloutArgs(watchAsr)...)
 }
 
 func TestCLISteersAnUpdate(t *testing.T) {
