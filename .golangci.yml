@@ -88,6 +88,18 @@ linters:
             - stowage.dev/stowage/internal/whatif
           deny:
             - {pkg: stowage.dev/stowage/internal, desc: controllers meet only through the API}
+        operator:
+          list-mode: lax
+          files: ["**/internal/operator/**"]
+          allow:
+            - stowage.dev/stowage/internal/kube
+            - stowage.dev/stowage/internal/manifests
+            - stowage.dev/stowage/internal/operator
+            - stowage.dev/stowage/internal/request
+            - stowage.dev/stowage/internal/scheduler
+            - stowage.dev/stowage/internal/version
+          deny:
+            - {pkg: stowage.dev/stowage/internal, desc: controllers meet only through the API}
         cloud:
           list-mode: lax
           files: ["**/internal/cloud/**", "!$test"]
