@@ -21,7 +21,9 @@ type Installation struct {
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
 	Spec InstallationSpec `json:"spec"`
+	// Status is there from the start, or Helm and Flux would take a new Installation for a ready one.
 	// +optional
+	// +kubebuilder:default={observedGeneration: 0}
 	Status InstallationStatus `json:"status,omitzero"`
 }
 

@@ -2,12 +2,12 @@
 package main
 
 import (
-	"bytes"
 	"errors"
 	"log"
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -28,22 +28,25 @@ var pullSecrets = regexp.MustCompile(`imagePullSecrets:\n *- name: placeholder`)
 
 func main() {
 	// Without spaces, no expression is folded over two lines.
-	operator := text(manifests.OperatorObjects("{{.Release.Namespace}}", &v1alpha1.Release{
+	const namespace, declareVersion = "{{.Release.Namespace}}", `{{- $version := include "stowage.version" . }}`
+	release := &v1alpha1.Release{
 		Registry:         "{{.Values.registry}}",
 		Version:          "{{$version}}",
 		ImagePullSecrets: []corev1.LocalObjectReference{{Name: "placeholder"}},
-	}))
-	operator = append([]byte(`{{- $version := include "stowage.version" . }}`+"\n"), operator...)
+	}
+	operator := pullSecrets.ReplaceAllLiteralString(text(manifests.OperatorObjects(namespace, release)...), "imagePullSecrets: {{ toJson .Values.imagePullSecrets }}")
+	hook := text(manifests.UninstallHookJob(namespace, release))
 	if err := errors.Join(
-		write("templates/operator.yaml", pullSecrets.ReplaceAllLiteral(operator, []byte("imagePullSecrets: {{ toJson .Values.imagePullSecrets }}"))),
-		write("crds/operator.yaml", text(manifests.OperatorDefinitions())),
+		write("templates/operator.yaml", declareVersion, operator),
+		write("templates/pre-delete.yaml", "{{- if .Values.installation.enabled }}", declareVersion, hook, "{{- end }}"),
+		write("crds/operator.yaml", text(manifests.OperatorDefinitions()...)),
 	); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func text(objects []client.Object) []byte {
-	var documents [][]byte
+func text(objects ...client.Object) string {
+	var documents []string
 	scheme := kube.NewScheme()
 	for _, obj := range objects {
 		manifest, err := kube.Manifest(obj, scheme)
@@ -54,12 +57,12 @@ func text(objects []client.Object) []byte {
 		if err != nil {
 			log.Fatal(err)
 		}
-		documents = append(documents, document)
+		documents = append(documents, strings.TrimSpace(string(document)))
 	}
-	return bytes.Join(documents, []byte("---\n"))
+	return strings.Join(documents, "\n---\n")
 }
 
-func write(name string, content []byte) error {
+func write(name string, parts ...string) error {
 	path := filepath.Join(chart, name)
-	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, append([]byte(header), content...), 0o644))
+	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(header+strings.Join(parts, "\n")+"\n"), 0o644))
 }

@@ -77,6 +77,7 @@ func operatorAccess(namespace string) []client.Object {
 			keep(namesOf[*appsv1.Deployment](kept), appsv1.GroupName, "deployments"),
 			keep(namesOf[*appsv1.DaemonSet](kept), appsv1.GroupName, "daemonsets"),
 			electionRules(),
+			uninstallHookRules(),
 			[]rbacv1.PolicyRule{
 				allow([]string{"delete"}, core, "pods"), // agents, to upgrade them
 				only(WebhookSecret, allow([]string{"delete"}, core, "secrets")),

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -22,6 +23,7 @@ import (
 
 	"stowage.dev/stowage/internal/kube"
 	"stowage.dev/stowage/internal/manifests"
+	"stowage.dev/stowage/internal/operator/helmhook"
 	"stowage.dev/stowage/internal/operator/hosted"
 	"stowage.dev/stowage/internal/operator/installation"
 	"stowage.dev/stowage/internal/version"
@@ -81,11 +83,13 @@ func (o *options) run(ctx context.Context) error {
 	if err := kube.Define(ctx, direct, manifests.OperatorDefinitions(), string(manifests.Operator), time.Minute); err != nil {
 		return err
 	}
+	limits := hosted.CacheLimits()
+	limits[&batchv1.Job{}] = helmhook.CacheLimit(o.namespace)
 	mgr, err := manager.New(config, manager.Options{
 		Scheme: kube.NewScheme(),
 		// Only the metadata of Secrets and ConfigMaps is watched. The few that matter are read when needed.
 		Client:                 client.Options{Cache: &client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}, &corev1.ConfigMap{}}}},
-		Cache:                  cache.Options{DefaultTransform: cache.TransformStripManagedFields(), ByObject: hosted.CacheLimits()},
+		Cache:                  cache.Options{DefaultTransform: cache.TransformStripManagedFields(), ByObject: limits},
 		Metrics:                metricsserver.Options{BindAddress: o.metricsAddress},
 		HealthProbeBindAddress: o.healthAddress,
 		LivenessEndpointName:   "/livez",
@@ -103,6 +107,7 @@ func (o *options) run(ctx context.Context) error {
 		mgr.AddReadyzCheck("ping", healthz.Ping),
 		installation.Setup(ctx, mgr, installation.Options{Namespace: o.namespace, Registry: o.registry()}),
 		hosted.Setup(mgr, o.image),
+		helmhook.Setup(mgr),
 	); err != nil {
 		return err
 	}

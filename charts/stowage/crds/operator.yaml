@@ -1537,8 +1537,10 @@ spec:
                 create a second one
               rule: has(self.kubeconfigSecret) == has(oldSelf.kubeconfigSecret)
           status:
-            description: InstallationStatus is what the operator has found, and its
-              only memory.
+            default:
+              observedGeneration: 0
+            description: Status is there from the start, or Helm and Flux would take
+              a new Installation for a ready one.
             properties:
               attempt:
                 description: Attempt is the installation, upgrade or rollback that

@@ -506,6 +506,32 @@ rules:
   - create
   - patch
 - apiGroups:
+  - batch
+  resourceNames:
+  - stowage-uninstall
+  resources:
+  - jobs
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - batch
+  resourceNames:
+  - stowage-uninstall
+  resources:
+  - jobs/status
+  verbs:
+  - update
+- apiGroups:
+  - stowage.dev
+  resourceNames:
+  - stowage
+  resources:
+  - installations
+  verbs:
+  - delete
+- apiGroups:
   - ""
   resources:
   - pods
