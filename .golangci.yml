@@ -2,7 +2,7 @@ version: "2"
 
 run:
   timeout: 20m
-  build-tags: [realnode, realmagnum, release]
+  build-tags: [realnode, realmagnum, realtools, release]
 
 linters:
   default: standard

@@ -16,12 +16,15 @@ RACE_FLAGS    := -race -vet=off -gcflags='all=-N -l -dwarf=false' -gcflags=std=-
 REALNODE      := bin/realnode
 REALNODE_TEST := PATH="$(CURDIR)/$(REALNODE):$(CURDIR)/$(REALNODE)/conda/bin:$$PATH" go test -tags realnode -count=1 -timeout=15m
 
+# Helm, and the oldest Kubernetes that Stowage supports.
+REALTOOLS := bin/realtools
+
 # See docs/releasing.md. Without a VERSION, git tells it.
 DIST      ?= dist
 PLATFORMS ?= linux/amd64 darwin/arm64 darwin/amd64
 
 .PHONY: dist push test-release
-.PHONY: build test race realmagnum lint generate check-generated
+.PHONY: build test race realmagnum realtools lint generate check-generated
 .PHONY: realnode realnode-quick realnode-adoption realnode-benchmark realnode-programs
 
 build: ## Build the binaries into bin/
@@ -45,6 +48,9 @@ race: ## Run the engine's and the scheduler's tests under the race detector
 realmagnum: ## Run the contract suite on Debian's Keystone and Magnum; see docs/magnum.md
 	go test -tags realmagnum -count=1 -timeout=10m ./test/contract -run TestReal
 
+realtools: $(REALTOOLS)/bin/helm ## Test the chart with real Helm, and an installation on real Kubernetes 1.34
+	PATH="$(CURDIR)/$(REALTOOLS)/bin:$$PATH" go test -tags realtools -count=1 -timeout=10m ./test/e2e -run '^TestReal(Helm|Oldest)'
+
 realnode: realnode-programs ## Test on a real kubelet and containerd, as root; see docs/real-node.md
 	$(MAKE) --jobs=2 --output-sync --assume-old=realnode-programs realnode-quick realnode-adoption
 
@@ -63,7 +69,7 @@ realnode-programs: $(REALNODE)/conda/bin/kubelet $(REALNODE)/containerd
 	go run ./hack/dist build --dir=$(REALNODE)/images --version=v0.0.0-realnode --images-only
 
 lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint
-	go vet -tags realnode,realmagnum,release ./...
+	go vet -tags realnode,realmagnum,realtools,release ./...
 	$(GOLANGCI_LINT) run ./...
 
 generate: $(CONTROLLER_GEN) ## Regenerate deep copies, custom resource definitions and the chart
@@ -78,6 +84,10 @@ check-generated: ## Fail if generated files or go.mod are out of date
 $(REALNODE)/conda/bin/kubelet:
 	@command -v micromamba >/dev/null || { echo "The kubelet and runc come from conda-forge; install micromamba first."; exit 1; }
 	micromamba create --quiet --yes --prefix "$(CURDIR)/$(REALNODE)/conda" --override-channels --channel conda-forge kubernetes-node=1.34 runc=1.4
+
+$(REALTOOLS)/bin/helm:
+	@command -v micromamba >/dev/null || { echo "Helm and Kubernetes come from conda-forge; install micromamba first."; exit 1; }
+	micromamba create --quiet --yes --prefix "$(CURDIR)/$(REALTOOLS)" --override-channels --channel conda-forge kubernetes-server=1.34 kubernetes-helm=4
 
 $(REALNODE)/containerd: test/realnode/containerd/go.mod
 	GOBIN="$(CURDIR)/$(REALNODE)" go -C $(<D) install -tags no_btrfs,no_devmapper,no_zfs,no_tracing -ldflags='-s -w' tool
