@@ -85,7 +85,7 @@ func checkPrepared(ctx context.Context, s *render.Scheduler, user string) error 
 		}
 	}
 	if s.Stowage {
-		if _, err := tenant.DiscoveryClient.ServerResourcesForGroupVersionWithContext(ctx, v1alpha1.GroupVersion.String()); apierrors.IsNotFound(err) {
+		if _, err := tenant.ServerResourcesForGroupVersionWithContext(ctx, v1alpha1.GroupVersion.String()); apierrors.IsNotFound(err) {
 			return render.Refuse(v1alpha1.ReasonTenantNotPrepared,
 				"The tenant lacks Stowage; create an Installation for it with spec.scheduler.hosted, or choose a stock profile")
 		} else if err != nil {
