@@ -8,6 +8,7 @@ spec:
   version: v0.1.0
   kubeconfigSecret: {name: tenant-a, key: kubeconfig}
   agent:
+    priorityClassName: system-node-critical # it may evict a pod to have its room
     resources:
       requests: {cpu: 200m, memory: 96Mi}
   controller:

@@ -104,7 +104,7 @@ type HostedSchedulerSpec struct {
 	Strategy SurgeStrategy `json:"strategy,omitzero"`
 	// Resources are the scheduler's. Without them, those on the live Deployment are kept.
 	// +optional
-	Resources *corev1.ResourceRequirements `json:"resources,omitempty"`
+	Resources *Resources `json:"resources,omitempty"`
 	// +optional
 	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
 	// +optional

@@ -125,7 +125,7 @@ type PodSettings struct {
 	Args []string `json:"args,omitempty"`
 	// Resources replace the default requests.
 	// +optional
-	Resources *corev1.ResourceRequirements `json:"resources,omitempty"`
+	Resources *Resources `json:"resources,omitempty"`
 	// +optional
 	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
 	// Tolerations add to the component's own.

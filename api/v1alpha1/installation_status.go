@@ -1,6 +1,7 @@
 package v1alpha1
 
 import (
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -70,6 +71,13 @@ type InstallationStatus struct {
 	// +kubebuilder:validation:Type=object
 	// +kubebuilder:pruning:PreserveUnknownFields
 	LastHealthy *Release `json:"lastHealthy,omitempty"`
+	// LastHealthyPods are that release's templates, by workload. A newer operator
+	// may render others, with flags that the release's images do not know.
+	// +optional
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	LastHealthyPods map[string]corev1.PodTemplateSpec `json:"lastHealthyPods,omitempty"`
 	// Attempt is the installation, upgrade or rollback that is under way.
 	// +optional
 	Attempt *Attempt `json:"attempt,omitempty"`

@@ -18,12 +18,7 @@ import (
 	"stowage.dev/stowage/internal/manifests"
 )
 
-const (
-	probeLabel  = "stowage.dev/admission-probe"
-	probeAnswer = "answered"
-
-	timeoutSeconds = 5
-)
+const timeoutSeconds = 5
 
 // configuration returns the webhooks. Until they are switched on there is only
 // the probe's, which matches nothing but the controller's own dry runs.
@@ -32,7 +27,7 @@ func (o *Options) configuration(bundle []byte, switchedOn bool) *admissionv1.Mut
 		Name:              manifests.ProbeWebhook,
 		Rules:             []admissionv1.RuleWithOperations{manifests.Rule(create, coordinationv1.GroupName, "leases")},
 		NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: o.Namespace}},
-		ObjectSelector:    &metav1.LabelSelector{MatchLabels: map[string]string{probeLabel: "true"}},
+		ObjectSelector:    &metav1.LabelSelector{MatchLabels: map[string]string{manifests.ProbeLabel: "true"}},
 		FailurePolicy:     new(admissionv1.Fail),
 	}}
 	if switchedOn {
@@ -164,13 +159,11 @@ func (o *Options) clientConfig(bundle []byte) admissionv1.WebhookClientConfig {
 // probe has the API server call the webhook. A check from this side would miss
 // a Service without endpoints, or a firewall in front of the control plane.
 func probe(ctx context.Context, c client.Client, namespace string) error {
-	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{
-		Namespace: namespace, Name: "stowage-admission-probe", Labels: map[string]string{probeLabel: "true"},
-	}}
+	lease := manifests.Probe(namespace)
 	if err := c.Create(ctx, lease, client.DryRunAll); err != nil {
 		return err
 	}
-	if lease.Annotations[probeLabel] != probeAnswer {
+	if lease.Annotations[manifests.ProbeLabel] != manifests.ProbeAnswer {
 		return errors.New("the API server has not loaded the webhook's configuration yet")
 	}
 	return nil

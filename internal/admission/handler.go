@@ -14,6 +14,7 @@ import (
 	ctrladmission "sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/manifests"
 	"stowage.dev/stowage/internal/request"
 )
 
@@ -28,7 +29,7 @@ type reviews struct {
 func (h reviews) Handle(ctx context.Context, review ctrladmission.Request) ctrladmission.Response {
 	switch review.Kind.Kind {
 	case "Lease":
-		return ctrladmission.Patched("", jsonpatch.NewOperation("add", "/metadata/annotations", map[string]string{probeLabel: probeAnswer}))
+		return ctrladmission.Patched("", jsonpatch.NewOperation("add", "/metadata/annotations", map[string]string{manifests.ProbeLabel: manifests.ProbeAnswer}))
 	case "Rollout":
 		return h.rollout(ctx, review)
 	}

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
-	"stowage.dev/stowage/internal/manifests"
+	"stowage.dev/stowage/internal/operator/installation/step"
 	"stowage.dev/stowage/internal/operator/target"
 )
 
@@ -101,9 +101,9 @@ func diff(ctx context.Context, flags *clusterFlags, request *installationRequest
 	if err != nil {
 		return nil, err
 	}
-	objects := manifests.Installed(cluster.Namespace, release)
+	objects := step.Objects(cluster.Namespace, release, &wanted.Status)
 	if cluster == s.Cluster && s.helmRelease() == "" {
-		objects = everything(cluster.Namespace, release)
+		objects = withOperator(cluster.Namespace, release, objects)
 	}
 	survey, err := cluster.Survey(ctx)
 	if err != nil {

@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
+	semver "k8s.io/apimachinery/pkg/util/version"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"stowage.dev/stowage/api/v1alpha1"
@@ -73,6 +74,9 @@ func (f *releaseFlags) read(cmd *cobra.Command, cluster *clusterFlags, args []st
 	spec := r.over(nil).Spec
 	if image := manifests.ControlProgram.Image(spec.Registry, spec.Version); !isTaggedImage(image) {
 		return nil, usagef("the image would be %q, which is no valid name; give a --registry such as registry.example/stowage, and a --version such as v0.1.0", image)
+	}
+	if _, err := semver.ParseSemantic(version.String()); err == nil && spec.Version != version.Tag() && spec.KubeconfigSecret == nil && len(args) == 0 {
+		fmt.Fprintf(cmd.ErrOrStderr(), "Note: this program is %s, and knows only its own definitions and roles. To install %s, use the stowage of that version.\n", version.Tag(), spec.Version)
 	}
 	return r, nil
 }
@@ -140,11 +144,8 @@ func (f *clusterFlags) visit(ctx context.Context, key client.ObjectKey) (*site, 
 	if err := s.findInstallation(ctx); err != nil {
 		return nil, err
 	}
-	var operators appsv1.DeploymentList
-	if err := s.List(ctx, &operators, client.MatchingLabels{manifests.LabelName: string(manifests.Operator)}); err != nil {
+	if s.operator, err = target.Operator(ctx, s); err != nil {
 		return nil, err
-	} else if len(operators.Items) > 0 {
-		s.operator = &operators.Items[0]
 	}
 	uid, err := target.UID(ctx, s)
 	s.Owner = target.OwnerName(uid, s.key)
@@ -227,7 +228,11 @@ func operatorManifests(namespace string, release *v1alpha1.Release) []client.Obj
 
 // everything has the operator, and then all that it would install.
 func everything(namespace string, release *v1alpha1.Release) []client.Object {
-	installed := slices.DeleteFunc(manifests.Installed(namespace, release), func(obj client.Object) bool {
+	return withOperator(namespace, release, manifests.Installed(namespace, release))
+}
+
+func withOperator(namespace string, release *v1alpha1.Release, installed []client.Object) []client.Object {
+	installed = slices.DeleteFunc(installed, func(obj client.Object) bool {
 		_, again := obj.(*corev1.Namespace)
 		return again
 	})

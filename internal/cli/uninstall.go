@@ -73,14 +73,14 @@ func (u *uninstallCommand) remote(ctx context.Context, stdout io.Writer) error {
 	if err := u.deleteInstallation(ctx, u.RemovalPolicy); err != nil {
 		return err
 	}
-	last := u.present.Status.Phase
+	lost := isLost(u.present)
 	if err := u.await(ctx, func(ctx context.Context) (bool, error) {
 		installation := &v1alpha1.Installation{}
 		if err := u.Get(ctx, u.key, installation); err != nil {
 			return apierrors.IsNotFound(err), client.IgnoreNotFound(err)
 		}
 		status := installation.Status
-		if last = status.Phase; status.Dependents != nil {
+		if lost = isLost(installation); status.Dependents != nil {
 			u.tellDependents(status.Dependents)
 		} else if ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady); ready != nil && status.ObservedGeneration == installation.Generation {
 			u.tell("%s", ready.Message)
@@ -89,12 +89,18 @@ func (u *uninstallCommand) remote(ctx context.Context, stdout io.Writer) error {
 	}); err != nil {
 		return fmt.Errorf("%w\nThe operator goes on with the removal", err)
 	}
-	if last == v1alpha1.InstallationUnreachable {
-		fmt.Fprintf(stdout, "The Installation %s is deleted. Its cluster could not be reached, and keeps whatever it had.\n", u.key)
+	if lost {
+		fmt.Fprintf(stdout, "The Installation %s is deleted. Its cluster could not be used, and keeps whatever it had.\n", u.key)
 	} else {
 		fmt.Fprintf(stdout, "The Installation %s is deleted, with all that it had installed.\n", u.key)
 	}
 	return nil
+}
+
+// isLost is for a cluster from which the operator can remove nothing.
+func isLost(installation *v1alpha1.Installation) bool {
+	ready := meta.FindStatusCondition(installation.Status.Conditions, v1alpha1.ConditionReady)
+	return ready != nil && slices.Contains([]string{v1alpha1.ReasonUnreachable, v1alpha1.ReasonBadKubeconfig, v1alpha1.ReasonRefused, v1alpha1.ReasonClusterTooOld}, ready.Reason)
 }
 
 func (u *uninstallCommand) tellDependents(dependents *v1alpha1.Dependents) {

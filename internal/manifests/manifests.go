@@ -74,10 +74,16 @@ func groundwork(namespace string, accounts []Account) []client.Object {
 	return slices.Concat(objects, usersRoles(), policies(namespace))
 }
 
+// The Pod Security level of Stowage's namespace.
+const (
+	LabelPodSecurity = "pod-security.kubernetes.io/enforce"
+	Privileged       = "privileged"
+)
+
 // Namespace returns Stowage's own, which has to admit the privileged agent.
 func Namespace(name string) *corev1.Namespace {
 	return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{
-		LabelPartOf: PartOfStowage, "pod-security.kubernetes.io/enforce": "privileged",
+		LabelPartOf: PartOfStowage, LabelPodSecurity: Privileged,
 	}}}
 }
 

@@ -158,7 +158,7 @@ func (c *component) template() corev1.PodTemplateSpec {
 		Args:    slices.Concat(c.args, c.settings.Args),
 		// Spelled out, since the default depends on the tag that the object was created with.
 		ImagePullPolicy: corev1.PullIfNotPresent,
-		Resources:       *cmp.Or(c.settings.Resources, &corev1.ResourceRequirements{Requests: c.requests}),
+		Resources:       corev1.ResourceRequirements{Requests: c.requests},
 		VolumeMounts:    c.mounts,
 		// Filling the caches of a large cluster takes minutes.
 		StartupProbe:             &corev1.Probe{ProbeHandler: c.live, PeriodSeconds: 2, TimeoutSeconds: 2, FailureThreshold: 150},
@@ -166,8 +166,15 @@ func (c *component) template() corev1.PodTemplateSpec {
 		ReadinessProbe:           &corev1.Probe{ProbeHandler: c.ready, PeriodSeconds: 5, TimeoutSeconds: 5},
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 	}
+	if given := c.settings.Resources; given != nil {
+		container.Resources = given.Requirements()
+	}
 	for _, p := range c.ports {
 		container.Ports = append(container.Ports, corev1.ContainerPort{Name: p.name, ContainerPort: p.number, Protocol: corev1.ProtocolTCP})
+		if !p.headless && !c.alone {
+			// A Service goes on sending to a deleted pod for a moment, and a call that the webhook misses refuses a pod.
+			container.Lifecycle = &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: 5}}}
+		}
 	}
 	return corev1.PodTemplateSpec{
 		ObjectMeta: metav1.ObjectMeta{Labels: c.selector().MatchLabels},

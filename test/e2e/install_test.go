@@ -120,11 +120,17 @@ func TestAnInstallationThatNeverStartedCanBeRemoved(t *testing.T) {
 	must(t, err)
 	t.Cleanup(server.Stop)
 	l := namespaceIn(t, server.Dir)
-	l.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: manifests.DefaultNamespace}})
+	l.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: manifests.DefaultNamespace, Labels: map[string]string{manifests.LabelPodSecurity: "restricted"}}})
+	// A tenant's Deployment is not taken for the operator.
+	for _, obj := range manifests.OperatorObjects(l.name, &v1alpha1.Release{Version: "v1"}) {
+		if manifests.TemplateOf(obj) != nil {
+			l.create(obj)
+		}
+	}
 	foreign := &corev1.Service{ObjectMeta: own(manifests.WebhookService), Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}}}
 	l.create(foreign)
 
-	wantText(t, l.admin(1, "install"), "Service stowage-system/stowage-admission", "Nothing was changed", "--take-over")
+	wantText(t, l.admin(1, "install"), "Service stowage-system/stowage-admission", "Pod Security level is restricted", "Nothing was changed", "--take-over")
 	if left := l.remaining(manifests.OperatorDefinitions()); len(left) > 0 {
 		t.Errorf("a refused install has made %q", left)
 	}

@@ -20,6 +20,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"stowage.dev/stowage/api/v1alpha1"
@@ -345,5 +346,9 @@ func TestAnInstallationForThisClusterCountsOnlyInTheOperatorsNamespace(t *testin
 		change(&changed.Spec)
 		wantText(t, fmt.Sprint(l.Patch(t.Context(), changed, client.MergeFrom(object))), want)
 	}
+	// It could not be decoded again, and nor could any list that has it.
+	undecodable := client.RawPatch(types.MergePatchType, []byte(`{"spec":{"agent":{"resources":{"requests":{"cpu":"1e1.5"}}}}}`))
+	wantText(t, fmt.Sprint(l.Patch(t.Context(), object.DeepCopy(), undecodable)), "must be an amount")
+	must(t, l.Patch(t.Context(), object, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"agent":{"resources":{"requests":{"cpu":2,"memory":"1.5Gi"}}}}}`))))
 	must(t, l.Delete(t.Context(), object))
 }

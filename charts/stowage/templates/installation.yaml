@@ -1,4 +1,7 @@
 {{- if .Values.installation.enabled }}
+{{- if eq .Release.Namespace "default" }}
+{{- fail "Stowage's namespace admits privileged pods, and whoever may create pods there is an administrator; give --namespace stowage-system --create-namespace" }}
+{{- end }}
 {{- $images := dict "version" (include "stowage.version" .) "registry" .Values.registry "imagePullSecrets" .Values.imagePullSecrets }}
 apiVersion: stowage.dev/v1alpha1
 kind: Installation

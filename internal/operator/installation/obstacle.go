@@ -19,6 +19,9 @@ func (o *obstacle) report(report step.Report) {
 	if o.reason == v1alpha1.ReasonUnreachable || o.reason == v1alpha1.ReasonBadKubeconfig {
 		report.Unreachable(o.reason, o.message)
 	} else {
+		if o.reason != v1alpha1.ReasonWrongNamespace {
+			report.Reached()
+		}
 		report.Phase(v1alpha1.InstallationBlocked, o.reason, o.message)
 	}
 }

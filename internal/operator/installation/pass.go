@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -51,7 +52,7 @@ func (p *pass) run(ctx context.Context) (time.Duration, error) {
 		return 0, p.save(ctx)
 	}
 	if err := p.reach(ctx); err != nil {
-		if _, lost := errors.AsType[*obstacle](err); lost && deleted && p.stored.Spec.Removal.Force {
+		if _, lost := errors.AsType[*obstacle](err); lost && deleted && p.stored.Spec.Removal.Force && p.hasBeenLost() {
 			p.events.Eventf(p.stored, nil, corev1.EventTypeWarning, "Abandoned", "Reconcile", "Stowage stays in the cluster: %.900s", err.Error())
 			return 0, p.letGo(ctx)
 		}
@@ -92,7 +93,6 @@ func (p *pass) reach(ctx context.Context) (err error) {
 		p.connections.close(key)
 		return fromCluster(err)
 	}
-	p.report().Reached()
 	if server.LessThan(kube.OldestKubernetes) {
 		return blocked(v1alpha1.ReasonClusterTooOld, "The cluster is Kubernetes %s, and Stowage needs %s or later; upgrade it", server, kube.OldestKubernetes)
 	}
@@ -106,7 +106,17 @@ func (p *pass) reach(ctx context.Context) (err error) {
 	if p.survey, err = p.Survey(ctx); err != nil {
 		return fromCluster(err)
 	}
+	p.report().Reached()
 	return p.connections.watch(key, p.connection)
+}
+
+// hasBeenLost keeps one failed request from leaving a removal half done.
+func (p *pass) hasBeenLost() bool {
+	status, since := &p.stored.Status, p.stored.DeletionTimestamp.Time
+	if reachable := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReachable); reachable != nil && reachable.Status == metav1.ConditionFalse {
+		since = reachable.LastTransitionTime.Time
+	}
+	return (status.Phase == v1alpha1.InstallationUnreachable || status.Phase == v1alpha1.InstallationBlocked) && p.now.Sub(since) >= abandonAfter
 }
 
 // keep installs, upgrades and repairs. A deleted Installation does so for its dependents.

@@ -45,6 +45,8 @@ const (
 	idleInterval = 30 * time.Second
 	// longestLull is how long unchanged workloads are taken to mean unchanged pods and nodes.
 	longestLull = 10 * time.Minute
+	// abandonAfter is how long a forced removal tries a cluster that it cannot use.
+	abandonAfter = 30 * time.Second
 )
 
 // Options say where the operator is.

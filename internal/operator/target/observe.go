@@ -41,7 +41,7 @@ func (c *Cluster) Observe(ctx context.Context, release *v1alpha1.Release) (*step
 	if err != nil {
 		return nil, err
 	}
-	seen.Admitting = webhook != nil && manifests.IsSwitchedOn(webhook)
+	seen.Admitting = webhook != nil && manifests.IsSwitchedOn(webhook) && c.reachesWebhook(ctx)
 	if seen.MissingSecrets, err = c.missingSecrets(ctx, release); err != nil {
 		return nil, err
 	}
@@ -53,6 +53,12 @@ func (c *Cluster) Observe(ctx context.Context, release *v1alpha1.Release) (*step
 			seen.Nodes[node.Name] = step.Node{Ready: ready != nil && ready.Status == corev1.ConditionTrue, Managed: givesCards(node) || pooled.Has(node.Name)}
 		}
 	}))
+}
+
+// reachesWebhook asks anew each time, since a release can have ready pods that the API server cannot call.
+func (c *Cluster) reachesWebhook(ctx context.Context) bool {
+	probe := manifests.Probe(c.Namespace)
+	return c.Create(ctx, probe, client.DryRunAll) == nil && probe.Annotations[manifests.ProbeLabel] == manifests.ProbeAnswer
 }
 
 func (c *Cluster) missingSecrets(ctx context.Context, release *v1alpha1.Release) (missing []string, _ error) {

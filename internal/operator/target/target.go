@@ -12,7 +12,9 @@ import (
 	"strings"
 	"sync"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -51,6 +53,19 @@ func UID(ctx context.Context, c client.Reader) (types.UID, error) {
 	system := &corev1.Namespace{}
 	err := c.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, system)
 	return system.UID, err
+}
+
+// Operator returns nil if the cluster has none. It goes by the operator's binding,
+// since any tenant can give a Deployment its name and labels.
+func Operator(ctx context.Context, c client.Reader) (*appsv1.Deployment, error) {
+	binding, operator := &rbacv1.ClusterRoleBinding{}, &appsv1.Deployment{}
+	if err := c.Get(ctx, client.ObjectKey{Name: string(manifests.Operator)}, binding); err != nil || len(binding.Subjects) == 0 || binding.Subjects[0].Namespace == "" {
+		return nil, client.IgnoreNotFound(err)
+	}
+	if err := c.Get(ctx, client.ObjectKey{Namespace: binding.Subjects[0].Namespace, Name: string(manifests.Operator)}, operator); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return operator, nil
 }
 
 // OwnerName names an Installation of the cluster with that UID.
@@ -187,6 +202,8 @@ func (c *Cluster) Conflicts(ctx context.Context, survey Survey, objects []client
 			return "", err
 		}
 		switch live := survey[ref]; {
+		case live != nil && ref.Kind == namespaceKind && cmp.Or(live.Labels[manifests.LabelPodSecurity], manifests.Privileged) != manifests.Privileged:
+			foreign = append(foreign, fmt.Sprintf("%s (whose Pod Security level is %s, and would become %s)", ref, live.Labels[manifests.LabelPodSecurity], manifests.Privileged))
 		case live == nil || ref.holdsUsersData() || isUnclaimed(live):
 		case ownerOf(live) == "":
 			foreign = append(foreign, ref.String())

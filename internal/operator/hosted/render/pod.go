@@ -76,7 +76,7 @@ func (s *Scheduler) scheduler() corev1.Container {
 // resources are the spec's, or else those that someone may have tuned on the live container.
 func (s *Scheduler) resources(live *appsv1.Deployment) corev1.ResourceRequirements {
 	if given := s.owner.Spec.Resources; given != nil {
-		return *given
+		return given.Requirements()
 	}
 	if live != nil {
 		for _, c := range live.Spec.Template.Spec.Containers {

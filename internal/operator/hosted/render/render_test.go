@@ -9,7 +9,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/version"
@@ -294,14 +293,14 @@ func TestWhatReplacesThePods(t *testing.T) {
 }
 
 func TestWhoseResourcesCount(t *testing.T) {
-	memory := func(amount string) *corev1.ResourceRequirements {
-		return &corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse(amount)}}
+	memory := func(amount string) *v1alpha1.Resources {
+		return &v1alpha1.Resources{Requests: v1alpha1.Amounts{Memory: new(resource.MustParse(amount))}}
 	}
 	tuned := mustRender(t).deployment(nil)
-	tuned.Spec.Template.Spec.Containers[0].Resources = *memory("1Gi")
+	tuned.Spec.Template.Spec.Containers[0].Resources = memory("1Gi").Requirements()
 	for want, c := range map[string]struct {
 		live  *appsv1.Deployment
-		given *corev1.ResourceRequirements
+		given *v1alpha1.Resources
 	}{"150Mi": {nil, nil}, "1Gi": {tuned, nil}, "2Gi": {tuned, memory("2Gi")}} {
 		s := mustRender(t, spec(func(s *v1alpha1.HostedSchedulerSpec) { s.Resources = c.given }))
 		if got := s.template(c.live).Spec.Containers[0].Resources.Requests.Memory().String(); got != want {

@@ -18,7 +18,8 @@ import (
 
 func (c *Cluster) podsOf(workload string) (pods []*corev1.Pod) {
 	for i := range c.Pods {
-		if pod := &c.Pods[i]; pod.Labels[manifests.LabelName] == workload && !request.Finished(pod) {
+		// An agent that its kubelet has refused, as under disk pressure, stands for its node until the DaemonSet tries again.
+		if pod := &c.Pods[i]; pod.Labels[manifests.LabelName] == workload && (workload == string(manifests.Agent) || !request.Finished(pod)) {
 			pods = append(pods, pod)
 		}
 	}
@@ -63,6 +64,9 @@ func nodeOf(pod *corev1.Pod) string {
 func ailment(pod *corev1.Pod) string {
 	if pod.DeletionTimestamp != nil {
 		return "is stopping"
+	}
+	if pod.Status.Phase == corev1.PodFailed {
+		return "has failed: " + cmp.Or(pod.Status.Message, pod.Status.Reason)
 	}
 	if scheduled := conditionOf(pod, corev1.PodScheduled); scheduled.Status == corev1.ConditionFalse {
 		return "is not scheduled: " + scheduled.Message

@@ -26,7 +26,7 @@ type Cluster struct {
 	// Pods are those of Stowage's namespace.
 	Pods  []corev1.Pod
 	Nodes map[string]Node
-	// Admitting is whether the API server has reached the webhook.
+	// Admitting is whether the API server reaches the webhook.
 	Admitting bool
 	// MissingSecrets are named by the spec. A pod does not say that it waits for one.
 	MissingSecrets []string
@@ -87,7 +87,7 @@ type state struct {
 
 // aimAt begins, advances or ends the attempt to run a release.
 func (s *state) aimAt(release *v1alpha1.Release) {
-	s.release, s.objects, s.control = release, manifests.Installed(s.Namespace, release), nil
+	s.release, s.objects, s.control = release, Objects(s.Namespace, release, s.status), nil
 	var revisions []string
 	for _, obj := range s.objects {
 		switch wanted := obj.(type) {
@@ -109,7 +109,7 @@ func (s *state) aimAt(release *v1alpha1.Release) {
 	}
 	s.advance()
 	if s.finished() {
-		s.status.Attempt, s.status.LastHealthy = nil, release.DeepCopy()
+		s.status.Attempt, s.status.LastHealthy, s.status.LastHealthyPods = nil, release.DeepCopy(), templatesOf(s.objects)
 	}
 }
 
@@ -121,7 +121,7 @@ func (s *state) wasHealthy() bool {
 
 func (s *state) canRollBack() bool { return s.status.LastHealthy != nil && !s.wasHealthy() }
 
-// inPlace is false also when a newer operator renders the same release differently. A missing workload only needs repair.
+// inPlace holds also if a workload is missing, which only needs repair.
 func (s *state) inPlace() bool {
 	return s.wasHealthy() &&
 		(s.Agents == nil || s.agents.applied && s.Agents.Spec.UpdateStrategy.Type != appsv1.OnDeleteDaemonSetStrategyType) &&
@@ -219,7 +219,7 @@ func (s *state) withControlHeldBack() []client.Object {
 	isDeployment := func(obj client.Object) bool { _, is := obj.(*appsv1.Deployment); return is }
 	objects, before := slices.DeleteFunc(slices.Clone(s.objects), isDeployment), s.objects
 	if s.status.LastHealthy != nil {
-		before = manifests.Installed(s.Namespace, s.status.LastHealthy)
+		before = Objects(s.Namespace, s.status.LastHealthy, s.status)
 	}
 	for _, obj := range before {
 		if isDeployment(obj) && s.Deployments[obj.GetName()] == nil {

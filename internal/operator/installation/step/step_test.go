@@ -111,6 +111,36 @@ func TestWhatWasBrokenBeforeFailsNoUpgrade(t *testing.T) {
 	w.want("the pods", w.versions(), "v2")
 }
 
+func TestANodeThatRefusesItsAgentFailsNoUpgrade(t *testing.T) {
+	w := installed(t, 3)
+	w.pressed = sets.New(nodeName(0))
+	w.until(v1alpha1.InstallationDegraded, "node-00 has failed: The node had condition: [DiskPressure]")
+	w.ask("v2")
+	w.until(v1alpha1.InstallationUpgrading)
+	w.until(v1alpha1.InstallationDegraded)
+	w.want("the pods", w.versions(), "v2")
+}
+
+func TestAReleaseWhoseWebhookIsOutOfReachIsRolledBack(t *testing.T) {
+	w := installed(t, 1)
+	w.ask("v2")
+	w.Admitting = false
+	w.until(v1alpha1.InstallationRollingBack, "does not reach the admission webhook")
+}
+
+func TestAHealthyReleaseKeepsThePodsThatAnEarlierOperatorRendered(t *testing.T) {
+	w := installed(t, 2)
+	name, pods := string(manifests.Scheduler), w.installation.Status.LastHealthyPods
+	earlier := pods[name]
+	earlier.Spec.Containers[0].Args, earlier.Annotations[manifests.AnnotationRevision] = []string{"--earlier"}, "earlier"
+	w.until(v1alpha1.InstallationUpgrading)
+	w.until(v1alpha1.InstallationRunning)
+	w.wantAtRest()
+	w.ask(schedulerCrashes)
+	w.until(v1alpha1.InstallationRolledBack)
+	w.want("the scheduler's arguments", w.Deployments[name].Spec.Template.Spec.Containers[0].Args, "--earlier")
+}
+
 func TestAnAgentThatFailsOnOneLaterNodeIsRolledBack(t *testing.T) {
 	w := installed(t, 4)
 	w.ask("v2")

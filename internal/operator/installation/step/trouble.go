@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-const admissionOff = "the API server has not reached the admission webhook; if the controller's pods are ready, open their port 9443 to the control plane"
+const admissionOff = "the API server does not reach the admission webhook; if the controller's pods are ready, open their port 9443 to the control plane"
 
 // trouble says what the release waits for, or else what is not ready.
 func (s *state) trouble() string {

@@ -47,6 +47,8 @@ type world struct {
 	now          time.Time
 	// hostile nodes run no agent, whatever its version.
 	hostile sets.Set[string]
+	// pressed nodes fail its pod outright.
+	pressed sets.Set[string]
 	// touched has, by version, the nodes whose agent has run it.
 	touched map[string]sets.Set[string]
 	made    int
@@ -183,6 +185,10 @@ func (w *world) runPod(pod *corev1.Pod) {
 	node, version := pod.Spec.NodeName, versionOf(&pod.Spec)
 	works := version != schedulerCrashes || pod.Labels[manifests.LabelName] != string(manifests.Scheduler)
 	if isAgent(pod) {
+		if w.pressed.Has(node) {
+			pod.Status = corev1.PodStatus{Phase: corev1.PodFailed, Message: "The node had condition: [DiskPressure]"}
+			return
+		}
 		if version == agentKillsNode && pod.DeletionTimestamp == nil {
 			w.setReady(node, false)
 		}
