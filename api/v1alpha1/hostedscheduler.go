@@ -164,7 +164,7 @@ type LeaderElection struct {
 
 // ServingTLS is for the scheduler's own port, 10259.
 //
-// +kubebuilder:validation:XValidation:rule="self.?profile.orValue('') != 'Custom' || has(self.minVersion) || has(self.ciphers)",message="the profile Custom needs minVersion or ciphers"
+// +kubebuilder:validation:XValidation:rule="!has(self.profile) || self.profile != 'Custom' || has(self.minVersion) || has(self.ciphers)",message="the profile Custom needs minVersion or ciphers"
 type ServingTLS struct {
 	// Profile is Intermediate if unset.
 	// +optional

@@ -376,8 +376,8 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - message: the profile Custom needs minVersion or ciphers
-                  rule: self.?profile.orValue('') != 'Custom' || has(self.minVersion)
-                    || has(self.ciphers)
+                  rule: '!has(self.profile) || self.profile != ''Custom'' || has(self.minVersion)
+                    || has(self.ciphers)'
               tolerations:
                 items:
                   description: |-
