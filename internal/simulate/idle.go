@@ -2,6 +2,7 @@ package simulate
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"stowage.dev/stowage/internal/placement"
@@ -13,84 +14,40 @@ type Idle struct {
 	Cards float64 `json:"cards"`
 }
 
-// cause is why the refused pods did not use a card's free part. The causes are
-// ordered by how far a pod got, and a card takes that of the pod that got furthest.
-type cause int
+const unhealthy = placement.NoObstacle + 1
 
-const (
-	noDemand cause = iota
-	unwantedModel
-	tooSmall
-	tooFewTogether
-	noPool
-	unaligned
-	noCPU
-	noMemory
-	otherRules
-	unhealthy
-)
-
-var causeTexts = [...]string{
-	noDemand:       "no pod was waiting for a card",
-	unwantedModel:  "a model that no waiting pod accepts",
-	tooSmall:       "remainder too small for any waiting pod",
-	tooFewTogether: "too few free cards on one node",
-	noPool:         "node lacks a CPU pool, or room in it",
-	unaligned:      "no room on the card's NUMA node",
-	noCPU:          "node out of CPU",
-	noMemory:       "node out of memory",
-	otherRules:     "quotas, taints, affinity or other rules",
-	unhealthy:      "card unhealthy",
+// causes say why the refused pods did not use a card's free part.
+var causes = [...]string{
+	placement.NoDemand:       "no pod was waiting for a card",
+	placement.UnwantedModel:  "a model that no waiting pod accepts",
+	placement.SmallRemainder: "remainder too small for any waiting pod",
+	placement.FewFreeCards:   "too few free cards on one node",
+	placement.FullPool:       "node lacks a CPU pool, or room in it",
+	placement.FullNUMANode:   "no room on the card's NUMA node",
+	placement.OutOfCPU:       "node out of CPU",
+	placement.OutOfMemory:    "node out of memory",
+	placement.NoObstacle:     "quotas, taints, affinity or other rules",
+	unhealthy:                "card unhealthy",
 }
 
 func idleByCause(nodes []placement.Node, unserved map[string]*placement.Demand) []Idle {
-	var percent [len(causeTexts)]int64
+	var percent [len(causes)]int64
+	demands := slices.Collect(maps.Values(unserved))
 	for _, node := range nodes {
-		for _, card := range node.Cards {
-			if free := card.Remainder(); free > 0 {
-				percent[causeOf(&node, card, unserved)] += free
+		for i, card := range node.Cards {
+			if free := card.Remainder(); !card.Healthy {
+				percent[unhealthy] += free
+			} else if free > 0 {
+				percent[node.ObstacleTo(i, demands)] += free
 			}
 		}
 	}
 	idle := []Idle{}
 	for cause, free := range percent {
 		if free > 0 {
-			idle = append(idle, Idle{causeTexts[cause], inCards(free)})
+			idle = append(idle, Idle{causes[cause], inCards(free)})
 		}
 	}
 	slices.SortStableFunc(idle, func(a, b Idle) int { return cmp.Compare(b.Cards, a.Cards) })
 	return idle
-}
-
-func causeOf(node *placement.Node, card placement.Card, unserved map[string]*placement.Demand) cause {
-	if !card.Healthy {
-		return unhealthy
-	}
-	furthest := noDemand
-	for _, demand := range unserved {
-		furthest = max(furthest, obstacle(node, card, demand))
-	}
-	return furthest
-}
-
-func obstacle(node *placement.Node, card placement.Card, demand *placement.Demand) cause {
-	if !demand.Accepts(&card) {
-		return unwantedModel
-	}
-	if !slices.ContainsFunc(demand.Containers, func(c placement.Container) bool { return card.HasRoomFor(c.Share) }) {
-		return tooSmall
-	}
-	switch refusal := placement.Check(node, demand); {
-	case refusal == nil:
-		return otherRules
-	case refusal.Ask.Pool != "":
-		return noPool
-	case refusal.Reason == placement.NeverAligned, refusal.Reason == placement.NotAligned:
-		return unaligned
-	case refusal.Reason == placement.CPU:
-		return noCPU
-	case refusal.Reason == placement.Memory:
-		return noMemory
-	}
-	return tooFewTogether
 }
