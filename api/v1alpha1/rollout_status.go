@@ -87,6 +87,10 @@ type RolloutStatus struct {
 	// +optional
 	Message string `json:"message,omitempty"`
 
+	// NeededStrategy is the change to spec.strategy that would let a Blocked Rollout go on, if any would.
+	// +optional
+	NeededStrategy *StrategyChange `json:"neededStrategy,omitempty"`
+
 	// Replicas counts the pods that have not ended and are not being deleted.
 	// +optional
 	Replicas int32 `json:"replicas"`
@@ -157,6 +161,16 @@ func (s *RolloutStatus) Target() string {
 		return s.CurrentRevision
 	}
 	return s.UpdateRevision
+}
+
+// StrategyChange is a merge patch for a RolloutStrategy.
+type StrategyChange struct {
+	// +optional
+	Order Order `json:"order,omitempty"`
+	// +optional
+	MaxUnavailable int32 `json:"maxUnavailable,omitempty"`
+	// +optional
+	Resize ResizePolicy `json:"resize,omitempty"`
 }
 
 // RolloutSteps is how far an update may go for now.

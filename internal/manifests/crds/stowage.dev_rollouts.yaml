@@ -413,6 +413,30 @@ spec:
                 description: Message says what is happening and, if nothing is, the
                   way out.
                 type: string
+              neededStrategy:
+                description: NeededStrategy is the change to spec.strategy that would
+                  let a Blocked Rollout go on, if any would.
+                properties:
+                  maxUnavailable:
+                    format: int32
+                    type: integer
+                  order:
+                    description: Order says which comes first, the new pod or the
+                      removal of the old one.
+                    enum:
+                    - Auto
+                    - CreateFirst
+                    - DeleteFirst
+                    type: string
+                  resize:
+                    description: ResizePolicy is how a change to CPU or memory alone
+                      reaches the pods.
+                    enum:
+                    - PreferInPlace
+                    - InPlace
+                    - Replace
+                    type: string
+                type: object
               observedGeneration:
                 description: ObservedGeneration is the generation that this status
                   was written for.

@@ -147,7 +147,7 @@ func (h *handover) store(ctx context.Context, reason, message string) error {
 	default:
 		status.Phase = v1alpha1.PhaseRunning
 	}
-	status.ObservedGeneration, status.Message = h.rollout.Generation, message
+	status.ObservedGeneration, status.Message, status.NeededStrategy = h.rollout.Generation, message, nil
 	for _, condition := range []metav1.Condition{{Type: v1alpha1.ConditionReady, Status: metav1.ConditionFalse}, {Type: v1alpha1.ConditionStalled, Status: stalled}} {
 		condition.Reason, condition.Message, condition.ObservedGeneration = reason, message, h.rollout.Generation
 		meta.SetStatusCondition(&status.Conditions, condition)

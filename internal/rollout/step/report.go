@@ -31,6 +31,7 @@ var stalling = []string{v1alpha1.ReasonDeadlineExceeded, v1alpha1.ReasonRolledBa
 // Record writes the verdict into a status that is for the Rollout's present generation.
 func (v Verdict) Record(status *v1alpha1.RolloutStatus, generation int64, now time.Time) {
 	status.ObservedGeneration, status.Phase, status.Message = generation, v.Phase, fmt.Sprintf("%.*s", longestMessage, v.Message)
+	status.NeededStrategy = nil
 	stalled := v.Phase == v1alpha1.PhaseBlocked || v.Phase == v1alpha1.PhaseFailed || slices.Contains(stalling, v.Reason)
 	setCondition(status, v1alpha1.ConditionReady, v.Reason == v1alpha1.ReasonComplete, v.Reason, status.Message, now)
 	setCondition(status, v1alpha1.ConditionStalled, stalled, v.Reason, status.Message, now)
@@ -64,7 +65,9 @@ func (p *planner) report() {
 	}
 
 	p.countPods()
-	p.verdict().Record(status, p.Rollout.Generation, p.Now)
+	verdict := p.verdict()
+	verdict.Record(status, p.Rollout.Generation, p.Now)
+	status.NeededStrategy = p.neededStrategy(verdict.Reason)
 	reason, enough := v1alpha1.ReasonTooFewPods, int(status.AvailableReplicas) >= p.MinAvailable()
 	if enough {
 		reason = v1alpha1.ReasonEnoughPods

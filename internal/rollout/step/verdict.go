@@ -100,8 +100,7 @@ func (p *planner) wayOut() string {
 		OverQuota: "raise the quota or ask for less",
 		Refused:   "mend the template or what refuses it",
 	}[p.shortfall.Kind]
-	needs := p.shortfall.Needs
-	allowed := p.Unavailable + needs - (p.serving() - p.MinAvailable())
+	needs, allowed := p.shortfall.Needs, p.unavailableForRoom()
 	switch {
 	case needs > 0 && p.spec.Strategy.Order == v1alpha1.OrderCreateFirst:
 		return fmt.Sprintf("Removing %s would make room: set spec.strategy.order to Auto and maxUnavailable to at least %d, or %s", oldPods(needs), allowed, remedy)
@@ -111,6 +110,28 @@ func (p *planner) wayOut() string {
 		return fmt.Sprintf("Removing old pods would not help: %s, or run %s", remedy, p.command("cancel"))
 	}
 	return "To go on, " + remedy
+}
+
+// unavailableForRoom is the maxUnavailable that would let the old pods go whose room a new one needs.
+func (p *planner) unavailableForRoom() int {
+	return p.Unavailable + p.shortfall.Needs - (p.serving() - p.MinAvailable())
+}
+
+// neededStrategy says for programs what the verdict's message says for people.
+func (p *planner) neededStrategy(reason string) *v1alpha1.StrategyChange {
+	switch {
+	case reason == v1alpha1.ReasonNoBudget:
+		return &v1alpha1.StrategyChange{MaxUnavailable: 1}
+	case reason == v1alpha1.ReasonResizeRefused:
+		return &v1alpha1.StrategyChange{Resize: v1alpha1.ResizePreferInPlace}
+	case reason != v1alpha1.ReasonNoRoom && reason != v1alpha1.ReasonPodRefused, p.shortfall.Needs == 0:
+		return nil
+	}
+	change := &v1alpha1.StrategyChange{MaxUnavailable: int32(p.unavailableForRoom())}
+	if p.spec.Strategy.Order == v1alpha1.OrderCreateFirst {
+		change.Order = v1alpha1.OrderAuto
+	}
+	return change
 }
 
 func oldPods(n int) string {
