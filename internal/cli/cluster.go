@@ -26,6 +26,16 @@ func (f *clusterFlags) add(cmd *cobra.Command, namespaceUsage string) {
 	}))
 }
 
+// given returns the flags that were set, for a command that is suggested.
+func (f *clusterFlags) given() (arguments []string) {
+	for _, flag := range [][2]string{{"-n", f.namespace}, {"--context", f.context}, {"--kubeconfig", f.kubeconfig}} {
+		if flag[1] != "" {
+			arguments = append(arguments, flag[:]...)
+		}
+	}
+	return arguments
+}
+
 func (f *clusterFlags) loader() clientcmd.ClientConfig {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath, rules.MigrationRules = f.kubeconfig, nil // migrating would write to the user's files

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/rollout/summary"
 )
 
 func newRollout() *cobra.Command {
@@ -142,11 +143,5 @@ func (c *rolloutCall) report(rollout *v1alpha1.Rollout, done string) error {
 
 // suggest returns a command line that reaches the Rollout as this one did.
 func (c *rolloutCall) suggest(verb string) string {
-	line := "stowage rollout " + verb + " " + c.key.Name
-	for _, flag := range [][2]string{{"-n", c.cluster.namespace}, {"--context", c.cluster.context}, {"--kubeconfig", c.cluster.kubeconfig}} {
-		if flag[1] != "" {
-			line += " " + flag[0] + " " + shellWord(flag[1])
-		}
-	}
-	return line
+	return summary.Command(verb, c.key.Name, c.cluster.given())
 }

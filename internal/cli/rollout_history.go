@@ -17,6 +17,7 @@ import (
 
 	"stowage.dev/stowage/api/v1alpha1"
 	"stowage.dev/stowage/internal/rollout/revision"
+	"stowage.dev/stowage/internal/rollout/summary"
 )
 
 // rolloutHistory is the output of `stowage rollout history -o json`.
@@ -29,36 +30,12 @@ type rolloutHistory struct {
 type historyEntry struct {
 	Number        int64                   `json:"number"`
 	Name          string                  `json:"name"`
-	Role          revisionRole            `json:"role,omitempty"`
+	Role          summary.Role            `json:"role,omitempty"`
 	Replicas      int32                   `json:"replicas"`
 	ReadyReplicas int32                   `json:"readyReplicas"`
 	Created       metav1.Time             `json:"created"`
 	ChangeCause   string                  `json:"changeCause,omitempty"`
 	Template      *corev1.PodTemplateSpec `json:"template"`
-}
-
-// revisionRole is empty for a revision that is only history.
-type revisionRole string
-
-const (
-	roleCurrent    revisionRole = "Current"
-	roleUpdate     revisionRole = "Update"
-	roleCancelled  revisionRole = "Cancelled"
-	roleRolledBack revisionRole = "RolledBack"
-)
-
-func roleOf(name string, status *v1alpha1.RolloutStatus) revisionRole {
-	switch {
-	case name == status.CurrentRevision:
-		return roleCurrent
-	case name != status.UpdateRevision:
-		return ""
-	case !status.Cancelled():
-		return roleUpdate
-	case status.RolledBack:
-		return roleRolledBack
-	}
-	return roleCancelled
 }
 
 func newRolloutHistory() *cobra.Command {
@@ -106,7 +83,7 @@ func historyOf(revisions revision.History, status *v1alpha1.RolloutStatus) rollo
 	history := rolloutHistory{Revisions: []historyEntry{}}
 	for _, r := range revisions {
 		history.Revisions = append(history.Revisions, historyEntry{
-			Number: r.Revision, Name: r.Name, Role: roleOf(r.Name, status),
+			Number: r.Revision, Name: r.Name, Role: summary.RoleOf(r.Name, status),
 			Replicas: pods[r.Name].Replicas, ReadyReplicas: pods[r.Name].ReadyReplicas,
 			Created: r.CreationTimestamp, ChangeCause: r.Annotations[revision.ChangeCause], Template: r.Template,
 		})

@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/utils/ptr"
 
 	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/rollout/summary"
 )
 
 func newRolloutStatus() *cobra.Command {
@@ -82,42 +82,16 @@ func outcomeOf(r *v1alpha1.Rollout) (over bool, _ error) {
 	switch {
 	case r.DeletionTimestamp != nil:
 		return true, errors.New("the Rollout is being deleted")
-	case isBehind(r):
+	case summary.IsBehind(r):
 		return false, nil
 	case status.Phase == v1alpha1.PhaseBlocked, status.Phase == v1alpha1.PhaseFailed, meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionStalled):
-		return true, fmt.Errorf("the Rollout is %s (%s): %s", status.Phase, reasonOf(status), printable(status.Message))
+		return true, fmt.Errorf("the Rollout is %s (%s): %s", status.Phase, summary.Reason(status), printable(status.Message))
 	case status.Phase != v1alpha1.PhaseRunning:
 		return false, nil
 	case status.Cancelled(): // it will not be Ready, since its pods are not of the spec's template
-		missing := desiredOf(r) - status.Replicas
-		finished := missing > 0 && r.Spec.Restart.Policy != corev1.RestartPolicyAlways && status.Progress.Available >= desiredOf(r)
+		missing := summary.Desired(r) - status.Replicas
+		finished := missing > 0 && r.Spec.Restart.Policy != corev1.RestartPolicyAlways && status.Progress.Available >= summary.Desired(r)
 		return status.AvailableReplicas == status.Replicas && (missing == 0 || finished), nil
 	}
 	return meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionReady), nil
-}
-
-// isBehind reports a status from before the last thing that the Rollout was told.
-// Cancel, retry and resume are told in the status, and do not raise the generation.
-func isBehind(r *v1alpha1.Rollout) bool {
-	status := &r.Status
-	switch reason := reasonOf(status); {
-	case status.ObservedGeneration != r.Generation:
-		return true
-	case reason == v1alpha1.ReasonInvalidSpec, reason == v1alpha1.ReasonCannotAdopt, reason == v1alpha1.ReasonCannotRelease:
-		return false // the controller stops short of its pods, and so of any progress
-	case reason == v1alpha1.ReasonDeadlineExceeded && status.Phase == v1alpha1.PhasePaused && !status.Progress.DeadlineExceeded:
-		return true
-	}
-	return status.Progress.Revision != "" && status.Progress.Revision != status.Target()
-}
-
-func reasonOf(status *v1alpha1.RolloutStatus) string {
-	if ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady); ready != nil {
-		return ready.Reason
-	}
-	return ""
-}
-
-func desiredOf(r *v1alpha1.Rollout) int32 {
-	return ptr.Deref(r.Spec.Replicas, r.Status.Progress.Replicas)
 }

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/rollout/summary"
 )
 
 const revisionBarWidth = 20
@@ -17,17 +18,17 @@ const revisionBarWidth = 20
 // rolloutView is a Rollout's status for people.
 type rolloutView struct {
 	*v1alpha1.Rollout
-	// suggest returns the command line of a verb.
-	suggest func(verb string) string
+	// flags lead a suggested command to the Rollout.
+	flags []string
 }
 
-func (c *rolloutCall) view(r *v1alpha1.Rollout) rolloutView { return rolloutView{r, c.suggest} }
+func (c *rolloutCall) view(r *v1alpha1.Rollout) rolloutView { return rolloutView{r, c.cluster.given()} }
 
 // print wraps the message to the width, unless that is 0.
 func (v rolloutView) print(w io.Writer, s style, width int) {
 	const indent = "         "
-	fmt.Fprintf(w, "Rollout  %s/%s\nPhase    %s\nPods     %s\n", v.Namespace, v.Name, s.phase(v.phase(), v.Status.Phase), v.pods())
-	if message := v.message(); message != "" {
+	fmt.Fprintf(w, "Rollout  %s/%s\nPhase    %s\nPods     %s\n", v.Namespace, v.Name, s.phase(printable(summary.Phase(v.Rollout)), v.Status.Phase), summary.Pods(v.Rollout))
+	if message := printable(summary.Message(v.Rollout)); message != "" {
 		fmt.Fprintln(w, "Message ", strings.Join(wrap(message, width-len(indent)), "\n"+indent))
 	}
 	var tables strings.Builder
@@ -42,48 +43,7 @@ func (v rolloutView) print(w io.Writer, s style, width int) {
 
 // line is the view for a log.
 func (v rolloutView) line() string {
-	return strings.TrimSuffix(fmt.Sprintf("%s: %s. %s", v.phase(), v.pods(), v.message()), " ")
-}
-
-func (v rolloutView) phase() string {
-	phase, reason := string(v.Status.Phase), reasonOf(&v.Status)
-	switch {
-	case v.DeletionTimestamp != nil:
-		return "Deleting"
-	case isBehind(v.Rollout):
-		return "Pending"
-	case !slices.Contains([]string{"", phase, v1alpha1.ReasonComplete, v1alpha1.ReasonProgressing}, reason):
-		phase += " (" + reason + ")"
-	}
-	return printable(phase)
-}
-
-func (v rolloutView) pods() string {
-	text := fmt.Sprintf("%d wanted, %d available", desiredOf(v.Rollout), v.Status.AvailableReplicas)
-	switch status := &v.Status; {
-	case status.Cancelled():
-		text += fmt.Sprintf(", %d still to go back", status.Replicas-v.replicasOf(status.CurrentRevision))
-	case status.UpdateRevision != status.CurrentRevision:
-		text += fmt.Sprintf(", %d updated", status.UpdatedReplicas)
-	}
-	return text
-}
-
-func (v rolloutView) replicasOf(revision string) int32 {
-	if i := slices.IndexFunc(v.Status.Revisions, func(r v1alpha1.RevisionStatus) bool { return r.Name == revision }); i >= 0 {
-		return v.Status.Revisions[i].Replicas
-	}
-	return 0
-}
-
-func (v rolloutView) message() string {
-	switch {
-	case v.DeletionTimestamp != nil:
-		return "It goes once its pods have stopped."
-	case isBehind(v.Rollout):
-		return "The controller has yet to see the latest change."
-	}
-	return printable(strings.Join(strings.Fields(v.Status.Message), " "))
+	return strings.TrimSuffix(fmt.Sprintf("%s: %s. %s", printable(summary.Phase(v.Rollout)), summary.Pods(v.Rollout), printable(summary.Message(v.Rollout))), " ")
 }
 
 // revisionRows draw each revision's ready pods, and then its others, out of those wanted.
@@ -98,35 +58,16 @@ func (v rolloutView) revisionRows(wide bool) (rows [][]string) {
 		if i == 0 {
 			add("NAME", "REVISION", "ROLE", "READY")
 		}
-		add(printable(r.Name), strconv.FormatInt(r.Number, 10), string(cmp.Or(roleOf(r.Name, &v.Status), "-")), fmt.Sprintf("%d/%d", r.ReadyReplicas, r.Replicas),
-			bar(revisionBarWidth, int64(max(1, desiredOf(v.Rollout))), int64(r.Replicas), []int64{int64(r.ReadyReplicas)}))
+		add(printable(r.Name), strconv.FormatInt(r.Number, 10), string(cmp.Or(summary.RoleOf(r.Name, &v.Status), "-")), fmt.Sprintf("%d/%d", r.ReadyReplicas, r.Replicas),
+			bar(revisionBarWidth, int64(max(1, summary.Desired(v.Rollout))), int64(r.Replicas), []int64{int64(r.ReadyReplicas)}))
 	}
 	return rows
 }
 
-// waysOn lists the commands that would get a halted Rollout moving, each with its purpose.
+// waysOn has a row for each command that would get a halted Rollout moving.
 func (v rolloutView) waysOn() (rows [][]string) {
-	offer := func(purpose, verb string) { rows = append(rows, []string{purpose, printable(v.suggest(verb))}) }
-	status := &v.Status
-	switch {
-	case v.DeletionTimestamp != nil:
-		offer("To remove its pods at once:", "delete --force")
-		return rows
-	case isBehind(v.Rollout):
-		return [][]string{{"If that lasts:", "stowage doctor"}}
-	case status.Cancelled():
-		offer("To start the update again:", "retry")
-		return rows
-	case reasonOf(status) == v1alpha1.ReasonAwaitingResume:
-		offer("To take the next step:", "resume")
-	case status.Phase == v1alpha1.PhasePaused:
-		offer("To go on:", "resume")
-	case v.Spec.Paused:
-		offer("To allow updates again:", "resume")
-	}
-	halted := slices.Contains([]v1alpha1.RolloutPhase{v1alpha1.PhasePaused, v1alpha1.PhaseBlocked, v1alpha1.PhaseFailed}, status.Phase)
-	if halted && status.UpdateRevision != status.CurrentRevision && reasonOf(status) != v1alpha1.ReasonInvalidSpec {
-		offer("To go back:", "cancel")
+	for _, way := range summary.WaysOn(v.Rollout, v.flags) {
+		rows = append(rows, []string{way.Purpose + ":", printable(way.Command)})
 	}
 	return rows
 }

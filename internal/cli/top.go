@@ -10,8 +10,10 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 
+	"stowage.dev/stowage/internal/occupancy"
 	"stowage.dev/stowage/internal/placement"
 	"stowage.dev/stowage/internal/whatif"
+	"stowage.dev/stowage/internal/words"
 )
 
 func newTop() *cobra.Command {
@@ -35,8 +37,8 @@ func newTop() *cobra.Command {
 					return fmt.Errorf("there is no node %q; `stowage top` lists them all", name)
 				}
 			}
-			u, out := newUsage(snapshot, cluster.namespace, nodes), cmd.OutOrStdout()
-			return output.print(out, u, func(w io.Writer) { u.print(w, styleFor(out, output)) })
+			u, out := occupancy.Of(snapshot, cluster.namespace, nodes...), cmd.OutOrStdout()
+			return output.print(out, u, func(w io.Writer) { printOccupancy(w, u, styleFor(out, output)) })
 		},
 	}
 	cluster.add(cmd, "List only this namespace's pods; the bars still count all")
@@ -56,7 +58,7 @@ const (
 	waitingShown    = 5
 )
 
-func (u *usage) print(w io.Writer, s style) {
+func printOccupancy(w io.Writer, u *occupancy.Cluster, s style) {
 	header := []string{"NODE", "CARD", "MODEL", "COMPUTE", "MEMORY"}
 	if s.wide {
 		header = append(header, "UUID", "NODE-CPU", "NODE-MEMORY")
@@ -64,7 +66,7 @@ func (u *usage) print(w io.Writer, s style) {
 	rows := [][]string{append(header, "PODS")}
 	var problems []string
 	for _, node := range u.Nodes {
-		rows = append(rows, node.rows(s)...)
+		rows = append(rows, nodeRows(&node, s)...)
 		for _, problem := range node.Problems {
 			problems = append(problems, printable(node.Name+": "+problem))
 		}
@@ -72,7 +74,7 @@ func (u *usage) print(w io.Writer, s style) {
 	var table strings.Builder
 	printTable(&table, rows)
 	waitingFor := "cards"
-	if pools := u.poolRows(); len(pools) > 0 {
+	if pools := poolTable(u); len(pools) > 0 {
 		table.WriteString("\n")
 		printTable(&table, pools)
 		waitingFor = "cards or CPU pools"
@@ -95,14 +97,14 @@ func (u *usage) print(w io.Writer, s style) {
 	}
 }
 
-// rows has a row for each card, and more for a card's further pods.
-func (n *nodeUsage) rows(s style) (rows [][]string) {
+// nodeRows has a row for each card, and more for a card's further pods.
+func nodeRows(n *occupancy.Node, s style) (rows [][]string) {
 	add := func(card [5]string, uuid, pod string) {
 		row, cpu, memory := card[:], "", ""
 		if len(rows) == 0 {
 			row[0] = n.Name
 			cpu = fmt.Sprintf("%.4g/%.4g", float64(n.RequestedMilliCPU)/1000, float64(n.MilliCPU)/1000)
-			memory = gibibytes(n.RequestedMemoryMiB, n.MemoryMiB)
+			memory = words.Gibibytes(n.RequestedMemoryMiB, n.MemoryMiB)
 		}
 		if s.wide {
 			row = append(row, printable(uuid), cpu, memory)
@@ -119,7 +121,7 @@ func (n *nodeUsage) rows(s style) (rows [][]string) {
 		pods := []string{""}
 		for i, pod := range card.Pods {
 			percents, memories = append(percents, pod.Percent), append(memories, pod.MemoryMiB)
-			pods = append(pods[:i], pod.describe(fills[i%len(fills)]))
+			pods = append(pods[:i], describeHolder(pod, fills[i%len(fills)]))
 		}
 		model := printable(card.Model)
 		if !card.Healthy {
@@ -129,7 +131,7 @@ func (n *nodeUsage) rows(s style) (rows [][]string) {
 			1: fmt.Sprintf("#%d", card.Index),
 			2: model,
 			3: fmt.Sprintf("%s %3d%%", bar(computeBarWidth, placement.WholeCard, card.UsedPercent, percents), card.UsedPercent),
-			4: bar(memoryBarWidth, card.MemoryMiB, card.UsedMemoryMiB, memories) + " " + gibibytes(card.UsedMemoryMiB, card.MemoryMiB),
+			4: bar(memoryBarWidth, card.MemoryMiB, card.UsedMemoryMiB, memories) + " " + words.Gibibytes(card.UsedMemoryMiB, card.MemoryMiB),
 		}, card.UUID, pods[0])
 		for _, pod := range pods[1:] {
 			add([5]string{}, "", pod)
@@ -138,17 +140,12 @@ func (n *nodeUsage) rows(s style) (rows [][]string) {
 	return rows
 }
 
-func (h holder) describe(fill string) string {
-	text := fmt.Sprintf("%s %s %d%% %s", fill, h.podName, h.Percent, placement.FormatMiB(h.MemoryMiB))
+func describeHolder(h occupancy.Holder, fill string) string {
+	text := fmt.Sprintf("%s %s %d%% %s", fill, h.PodName, h.Percent, placement.FormatMiB(h.MemoryMiB))
 	if h.Terminating {
 		text += " (terminating)"
 	}
 	return text
-}
-
-func gibibytes(usedMiB, totalMiB int64) string {
-	short := func(mib int64) string { return strings.TrimSuffix(fmt.Sprintf("%.1f", float64(mib)/1024), ".0") }
-	return short(usedMiB) + "/" + short(totalMiB) + "Gi"
 }
 
 // fills tell neighbouring pods apart, with or without colour.

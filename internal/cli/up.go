@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"stowage.dev/stowage/internal/input"
+	"stowage.dev/stowage/internal/occupancy"
 	"stowage.dev/stowage/internal/sandbox"
 	"stowage.dev/stowage/internal/sandbox/simnode"
 	"stowage.dev/stowage/internal/whatif"
@@ -146,16 +147,16 @@ func (o *upOptions) furnish(ctx context.Context, dir sandbox.Dir, fleet *input.F
 	if err := simnode.AddTopologies(ctx, c, snapshot.Nodes, snapshot.Inventories, fleet.Machines); err != nil {
 		return err
 	}
-	usage := newUsage(snapshot, "", nil)
+	usage := occupancy.Of(snapshot, "")
 	fmt.Fprintf(stdout, "The sandbox is ready after %.1f s, with %s and %s.\n", ready.Seconds(), plural(len(usage.Nodes), "node"), plural(usage.Cards, "card"))
 	fmt.Fprintln(stdout, "The control plane is real. The nodes are simulated: no container runs and no GPU is used.")
 	if o.demo {
 		fmt.Fprintln(stdout)
-		usage.print(stdout, styleFor(stdout, ""))
+		printOccupancy(stdout, usage, styleFor(stdout, ""))
 	}
 	fmt.Fprintf(stdout, "\nNext:\n  export KUBECONFIG=%s\n  kubectl get pods -o wide\n  %s top\n", shellWord(dir.Kubeconfig()), invocation())
 	if len(usage.Waiting) > 0 {
-		fmt.Fprintf(stdout, "  %s why %s\n", invocation(), usage.Waiting[0].asArguments())
+		fmt.Fprintf(stdout, "  %s why %s\n", invocation(), usage.Waiting[0])
 	}
 	return nil
 }

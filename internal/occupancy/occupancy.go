@@ -1,7 +1,10 @@
-package cli
+// Package occupancy says who holds what of a cluster's cards and CPU pools, for
+// `stowage top` and the dashboard.
+package occupancy
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,31 +17,40 @@ import (
 	"stowage.dev/stowage/internal/whatif"
 )
 
-// usage is who holds what. It is the output of `stowage top -o json`.
-type usage struct {
+// Cluster is the output of `stowage top -o json`.
+type Cluster struct {
 	Cards int `json:"cards"`
 	// AllocatedCards counts each card by the larger of its compute and memory in use.
-	AllocatedCards float64     `json:"allocatedCards"`
-	Nodes          []nodeUsage `json:"nodes"`
+	AllocatedCards float64 `json:"allocatedCards"`
+	// StrandedCards is as [placement.Node.Stranded] has it, for the pods that run or wait.
+	StrandedCards float64 `json:"strandedCards"`
+	Nodes         []Node  `json:"nodes"`
 	// Waiting is the pods that ask for cards or CPU pools and have no node.
-	Waiting []podName `json:"waiting"`
+	Waiting []PodName `json:"waiting"`
 }
 
-type nodeUsage struct {
-	Name               string      `json:"name"`
-	MilliCPU           int64       `json:"milliCPU"`
-	RequestedMilliCPU  int64       `json:"requestedMilliCPU"`
-	MemoryMiB          int64       `json:"memoryMiB"`
-	RequestedMemoryMiB int64       `json:"requestedMemoryMiB"`
-	Cards              []cardUsage `json:"cards"`
-	Pools              []poolUsage `json:"cpuPools,omitempty"`
+// Node is one node's part.
+type Node struct {
+	Name               string `json:"name"`
+	MilliCPU           int64  `json:"milliCPU"`
+	RequestedMilliCPU  int64  `json:"requestedMilliCPU"`
+	MemoryMiB          int64  `json:"memoryMiB"`
+	RequestedMemoryMiB int64  `json:"requestedMemoryMiB"`
+	Cards              []Card `json:"cards"`
+	Pools              []Pool `json:"cpuPools,omitempty"`
 	// DevicePlugin is set if one has the node's cards, which are then not listed.
 	DevicePlugin bool `json:"devicePlugin,omitempty"`
 	// Problems lists the pods whose cards or pools are not known, or are not there.
 	Problems []string `json:"problems,omitempty"`
+
+	// These are what it was made from. The inventory may be nil.
+	Object    *corev1.Node            `json:"-"`
+	Inventory *v1alpha1.NodeInventory `json:"-"`
+	Pods      []*corev1.Pod           `json:"-"`
 }
 
-type cardUsage struct {
+// Card is one card's part.
+type Card struct {
 	UUID          string   `json:"uuid"`
 	Index         int      `json:"index"`
 	Model         string   `json:"model"`
@@ -46,51 +58,59 @@ type cardUsage struct {
 	MemoryMiB     int64    `json:"memoryMiB"`
 	UsedPercent   int64    `json:"usedPercent"`
 	UsedMemoryMiB int64    `json:"usedMemoryMiB"`
-	Pods          []holder `json:"pods"`
+	Pods          []Holder `json:"pods"`
+
+	// AllocatedPercent is the larger of the compute and the memory in use.
+	AllocatedPercent int64              `json:"allocatedPercent"`
+	StrandedPercent  int64              `json:"strandedPercent,omitempty"`
+	StrandedBy       placement.Obstacle `json:"strandedBy,omitempty"`
+	// NUMA may be [placement.UnknownNUMA].
+	NUMA int `json:"-"`
 }
 
-type holder struct {
-	podName
-	Percent     int64 `json:"percent"`
-	MemoryMiB   int64 `json:"memoryMiB"`
-	Terminating bool  `json:"terminating,omitempty"`
+// Holder is a pod's share of a card.
+type Holder struct {
+	PodName
+	Percent     int64       `json:"percent"`
+	MemoryMiB   int64       `json:"memoryMiB"`
+	Terminating bool        `json:"terminating,omitempty"`
+	Pod         *corev1.Pod `json:"-"`
 }
 
-type podName struct {
+// PodName identifies a pod.
+type PodName struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 }
 
-func nameOf(pod *corev1.Pod) podName { return podName{pod.Namespace, pod.Name} }
+// NameOf returns the pod's.
+func NameOf(pod *corev1.Pod) PodName { return PodName{pod.Namespace, pod.Name} }
 
-func (p podName) String() string {
+// String leaves out the default namespace.
+func (p PodName) String() string {
 	if p.Namespace == metav1.NamespaceDefault {
 		return p.Name
 	}
 	return p.Namespace + "/" + p.Name
 }
 
-func (p podName) asArguments() string {
-	if p.Namespace == metav1.NamespaceDefault {
-		return p.Name
-	}
-	return "-n " + p.Namespace + " " + p.Name
-}
-
-// newUsage covers the named nodes, or all. A namespace limits the pods that are
+// Of covers the named nodes, or all. A namespace limits the pods that are
 // listed, not those that are counted.
-func newUsage(s *whatif.Snapshot, namespace string, nodes []string) *usage {
-	u := &usage{Nodes: []nodeUsage{}, Waiting: []podName{}}
+func Of(s *whatif.Snapshot, namespace string, nodes ...string) *Cluster {
+	c := &Cluster{Nodes: []Node{}, Waiting: []PodName{}}
 	listed := func(pod *corev1.Pod) bool { return namespace == "" || pod.Namespace == namespace }
-	podsOn := map[string][]*corev1.Pod{}
+	podsOn, shapes := map[string][]*corev1.Pod{}, map[string]*placement.Demand{}
 	for _, pod := range s.Pods {
-		if !request.Finished(pod) {
-			podsOn[pod.Spec.NodeName] = append(podsOn[pod.Spec.NodeName], pod)
+		if request.Finished(pod) {
+			continue
 		}
-	}
-	for _, pod := range podsOn[""] {
-		if demand, err := request.Demand(pod); listed(pod) && (err != nil || demand.WantsCards() || demand.WantsPools() && isOurs(pod)) {
-			u.Waiting = append(u.Waiting, nameOf(pod))
+		podsOn[pod.Spec.NodeName] = append(podsOn[pod.Spec.NodeName], pod)
+		demand, err := request.Demand(pod)
+		if err == nil && demand.WantsCards() && isOurs(pod) {
+			shapes[demand.Key()] = demand
+		}
+		if pod.Spec.NodeName == "" && listed(pod) && (err != nil || demand.WantsCards() || demand.WantsPools() && isOurs(pod)) {
+			c.Waiting = append(c.Waiting, NameOf(pod))
 		}
 	}
 	inventories := map[string]*v1alpha1.NodeInventory{}
@@ -98,63 +118,68 @@ func newUsage(s *whatif.Snapshot, namespace string, nodes []string) *usage {
 		inventories[inventory.Name] = inventory
 	}
 
-	var allocated int64
+	var allocated, stranded int64
+	workload := slices.Collect(maps.Values(shapes))
 	for _, node := range s.Nodes {
 		if len(nodes) > 0 && !slices.Contains(nodes, node.Name) {
 			continue
 		}
-		state := request.Node(node, inventories[node.Name])
-		n := newNodeUsage(node, &state, podsOn[node.Name], listed)
-		n.addPools(inventories[node.Name], podsOn[node.Name], listed)
-		u.Nodes = append(u.Nodes, n)
-		for _, card := range state.Cards {
-			u.Cards++
-			allocated += card.Allocated()
+		n := Node{Name: node.Name, Object: node, Inventory: inventories[node.Name], Pods: podsOn[node.Name]}
+		n.account(workload, listed)
+		c.Nodes = append(c.Nodes, n)
+		for _, card := range n.Cards {
+			c.Cards, allocated, stranded = c.Cards+1, allocated+card.AllocatedPercent, stranded+card.StrandedPercent
 		}
 	}
-	u.AllocatedCards = float64(allocated) / placement.WholeCard
-	slices.SortFunc(u.Nodes, func(a, b nodeUsage) int { return cmp.Compare(a.Name, b.Name) })
-	return u
+	c.AllocatedCards, c.StrandedCards = float64(allocated)/placement.WholeCard, float64(stranded)/placement.WholeCard
+	slices.SortFunc(c.Nodes, func(a, b Node) int { return cmp.Compare(a.Name, b.Name) })
+	return c
 }
 
-// isOurs leaves out a pod that asks another scheduler for what only looks like a pool.
+// isOurs leaves out a pod that asks another scheduler for a device plugin's card, or for what only looks like a pool.
 func isOurs(pod *corev1.Pod) bool {
 	return pod.Spec.SchedulerName == v1alpha1.SchedulerName || request.UsesOwnNames(pod)
 }
 
-// newNodeUsage books the pods on state as it goes.
-func newNodeUsage(node *corev1.Node, state *placement.Node, pods []*corev1.Pod, listed func(*corev1.Pod) bool) nodeUsage {
-	size := request.Resources(node.Status.Allocatable)
-	u := nodeUsage{Name: node.Name, MilliCPU: size.MilliCPU, MemoryMiB: size.MemoryBytes >> 20, Cards: []cardUsage{}, DevicePlugin: state.Plugin.Present}
-	holders := map[string][]holder{}
-	var requestedBytes int64
-	for _, pod := range pods {
-		requested := request.Resources(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true}))
-		u.RequestedMilliCPU += requested.MilliCPU
-		requestedBytes += requested.MemoryBytes
+func (n *Node) account(workload []*placement.Demand, listed func(*corev1.Pod) bool) {
+	state := request.Node(n.Object, n.Inventory)
+	state.Allocatable, state.CPUPools = request.Resources(n.Object.Status.Allocatable), request.Pools(n.Inventory)
+	var requested placement.Resources
+	holders, holdings := map[string][]Holder{}, make([]request.Holding, len(n.Pods))
+	for i, pod := range n.Pods {
+		its := request.Resources(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true}))
+		requested.MilliCPU, requested.MemoryBytes = requested.MilliCPU+its.MilliCPU, requested.MemoryBytes+its.MemoryBytes
 
-		holding := request.HoldingOf(pod)
-		if holding.MayUseAnyCard(node) {
-			u.Problems = append(u.Problems, holding.Doubt(pod)+"; the node's cards take no new pods until it is deleted")
+		holdings[i] = request.HoldingOf(pod)
+		holding := &holdings[i]
+		if holding.MayUseAnyCard(n.Object) {
+			n.Problems = append(n.Problems, holding.Doubt(pod)+"; the node's cards take no new pods until it is deleted")
 		}
 		state.Book(holding.Footprint)
+		state.CPUPools.Book(holding.CPUs)
 		for _, held := range holding.Footprint {
 			if !slices.ContainsFunc(state.Cards, func(c placement.Card) bool { return c.UUID == held.UUID }) {
-				u.Problems = append(u.Problems, "pod "+nameOf(pod).String()+" holds "+held.UUID+", which is not among the node's managed cards")
+				n.Problems = append(n.Problems, "pod "+NameOf(pod).String()+" holds "+held.UUID+", which is not among the node's managed cards")
 			}
 			if listed(pod) {
-				holders[held.UUID] = append(holders[held.UUID], holder{nameOf(pod), held.Percent, held.MemoryMiB, pod.DeletionTimestamp != nil})
+				holders[held.UUID] = append(holders[held.UUID], Holder{NameOf(pod), held.Percent, held.MemoryMiB, pod.DeletionTimestamp != nil, pod})
 			}
 		}
 	}
-	u.RequestedMemoryMiB = requestedBytes >> 20
-	for _, card := range state.Cards {
-		held := append([]holder{}, holders[card.UUID]...)
-		slices.SortStableFunc(held, func(a, b holder) int { return cmp.Compare(b.Percent, a.Percent) })
-		u.Cards = append(u.Cards, cardUsage{
-			UUID: card.UUID, Index: card.Index, Model: card.Model, Healthy: card.Healthy, MemoryMiB: card.MemoryMiB,
+	n.MilliCPU, n.MemoryMiB, n.DevicePlugin = state.Allocatable.MilliCPU, state.Allocatable.MemoryBytes>>20, state.Plugin.Present
+	n.RequestedMilliCPU, n.RequestedMemoryMiB = requested.MilliCPU, requested.MemoryBytes>>20
+	state.Free = placement.Resources{MilliCPU: n.MilliCPU - requested.MilliCPU, MemoryBytes: state.Allocatable.MemoryBytes - requested.MemoryBytes}
+
+	n.Cards = []Card{}
+	for i, stranded := range state.Stranded(workload) {
+		card := &state.Cards[i]
+		held := append([]Holder{}, holders[card.UUID]...)
+		slices.SortStableFunc(held, func(a, b Holder) int { return cmp.Compare(b.Percent, a.Percent) })
+		n.Cards = append(n.Cards, Card{
+			UUID: card.UUID, Index: card.Index, Model: card.Model, Healthy: card.Healthy, MemoryMiB: card.MemoryMiB, NUMA: card.NUMA,
 			UsedPercent: card.Booked.Percent, UsedMemoryMiB: card.Booked.MemoryMiB, Pods: held,
+			AllocatedPercent: card.Allocated(), StrandedPercent: stranded.Percent, StrandedBy: stranded.By,
 		})
 	}
-	return u
+	n.addPools(holdings, listed)
 }
