@@ -59,7 +59,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(newUp(), newDown(), newSimulate(), newPlan(), newTop(), newWhy(), newImport(), newNode(), newRollout(), newDoctor(),
+	root.AddCommand(newUp(), newDown(), newSimulate(), newPlan(), newTop(), newWhy(), newDashboard(), newImport(), newNode(), newRollout(), newDoctor(),
 		newInstall(), newDiff(), newUninstall())
 	root.SetArgs(args)
 	root.SetIn(stdin)

@@ -31,6 +31,8 @@ const (
 	// KubeScheduler is the stock one. It runs only while Stowage's does not take its place.
 	KubeScheduler Component = "kube-scheduler"
 
+	// Dashboard is the key of a URL that the supervisor serves itself.
+	Dashboard Component = "dashboard"
 	// Keystone is the key of OpenStack's URL.
 	Keystone Component = "keystone"
 	etcdPeer Component = "etcd-peer" // a second port of etcd's

@@ -20,7 +20,7 @@ const firstPort, lastPort = 20000, 32000
 func chooseURLs(last map[Component]string) (map[Component]string, error) {
 	urls := map[Component]string{}
 	var taken []string
-	for _, component := range []Component{APIServer, Scheduler, Controller, Extender, Etcd, etcdPeer, Gateway, Keystone} {
+	for _, component := range []Component{APIServer, Scheduler, Controller, Extender, Etcd, etcdPeer, Gateway, Keystone, Dashboard} {
 		port := portOf(last[component])
 		for tries := 0; port == "" || slices.Contains(taken, port) || !isFree(port); tries++ {
 			if tries == 1000 {
@@ -30,8 +30,8 @@ func chooseURLs(last map[Component]string) (map[Component]string, error) {
 		}
 		taken = append(taken, port)
 		scheme := "https://"
-		if component == Extender || component == Gateway || component == Keystone {
-			scheme = "http://" // as the programs that they stand in for
+		if component == Extender || component == Gateway || component == Keystone || component == Dashboard {
+			scheme = "http://" // as the programs that they stand in for, and for a browser
 		}
 		urls[component] = scheme + net.JoinHostPort(loopback, port)
 	}

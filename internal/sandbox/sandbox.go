@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"stowage.dev/stowage/internal/dashboard"
 	"stowage.dev/stowage/internal/sandbox/openstack"
 )
 
@@ -48,9 +49,10 @@ type Sandbox struct {
 	Dir    Dir
 	config Config
 
-	lock      *os.File
-	urls      map[Component]string
-	processes []process // in order of starting
+	lock           *os.File
+	urls           map[Component]string
+	dashboardToken string
+	processes      []process // in order of starting
 	// troubled ends when a component keeps crashing, which fails a start.
 	troubled context.Context
 	giveUp   context.CancelCauseFunc
@@ -73,7 +75,7 @@ func Start(ctx context.Context, config Config) (*Sandbox, error) {
 	}
 	s.supervise(ControllerManager)
 	s.supervise(Nodes)
-	if err := s.superviseInstalled(); err != nil {
+	if err := errors.Join(s.superviseInstalled(), s.serveDashboard()); err != nil {
 		s.Stop()
 		return nil, err
 	}
@@ -155,6 +157,10 @@ func open(config Config) (_ *Sandbox, err error) {
 	if s.urls, err = chooseURLs(last.URLs); err != nil {
 		return nil, err
 	}
+	if s.dashboardToken, err = keepSecret(s.Dir.dashboardToken()); err != nil {
+		return nil, err
+	}
+	s.urls[Dashboard] = dashboard.URL(addressOf(s.urls[Dashboard]), s.dashboardToken)
 	if err := s.Dir.save(&State{formatVersion, s.urls, s.pids}); err != nil {
 		return nil, err
 	}
