@@ -11,10 +11,12 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"stowage.dev/stowage/internal/input"
 	"stowage.dev/stowage/internal/occupancy"
 	"stowage.dev/stowage/internal/sandbox"
+	"stowage.dev/stowage/internal/sandbox/demo"
 	"stowage.dev/stowage/internal/sandbox/simnode"
 	"stowage.dev/stowage/internal/whatif"
 )
@@ -42,7 +44,7 @@ OpenStack. Your own kubeconfig is not touched.`,
 	}
 	addDirFlag(cmd, &o.dir)
 	cmd.Flags().StringVar(&o.nodes, "nodes", "", "Nodes to add: "+nodeFormats+" (default: four small nodes, if the sandbox has none)")
-	cmd.Flags().BoolVar(&o.demo, "demo", false, "Submit a small workload and print the map of cards")
+	cmd.Flags().BoolVar(&o.demo, "demo", false, "Show shares, pinned cores, autoscaling and a rollout on a small workload")
 	cmd.Flags().BoolVar(&o.detach, "detach", false, "Return once the sandbox is ready, and leave it running")
 	cmd.Flags().DurationVar(&o.scaleDownAfter, "scale-down-after", sandbox.DefaultScaleDownAfter, "How long the autoscaler keeps a node that is not needed")
 	return cmd
@@ -100,7 +102,9 @@ func (o *upOptions) run(cmd *cobra.Command) error {
 }
 
 func (o *upOptions) fleet(cmd *cobra.Command) (*input.Fleet, error) {
-	if o.nodes == "" {
+	if o.nodes == "" && o.demo {
+		return sandbox.DemoFleet()
+	} else if o.nodes == "" {
 		return sandbox.DefaultFleet()
 	}
 	fleet, notes, err := input.ReadFleet(o.nodes, stdinOf(cmd))
@@ -134,31 +138,58 @@ func (o *upOptions) furnish(ctx context.Context, dir sandbox.Dir, fleet *input.F
 	}
 	ready := time.Since(began)
 
-	if o.demo {
-		fmt.Fprintln(stderr, "Submitting the demo workload ...")
-		if err := sandbox.RunDemo(ctx, c); err != nil {
-			return err
-		}
-	}
 	snapshot, err := whatif.ReadOccupancy(ctx, c)
 	if err != nil {
 		return err
 	}
-	if err := simnode.AddTopologies(ctx, c, snapshot.Nodes, snapshot.Inventories, fleet.Machines); err != nil {
+	state, err := dir.State()
+	if err := errors.Join(err, simnode.AddTopologies(ctx, c, snapshot.Nodes, snapshot.Inventories, fleet.Machines)); err != nil {
 		return err
 	}
 	usage := occupancy.Of(snapshot, "")
 	fmt.Fprintf(stdout, "The sandbox is ready after %.1f s, with %s and %s.\n", ready.Seconds(), plural(len(usage.Nodes), "node"), plural(usage.Cards, "card"))
 	fmt.Fprintln(stdout, "The control plane is real. The nodes are simulated: no container runs and no GPU is used.")
+	fmt.Fprintln(stdout, "Dashboard:", state.URLs[sandbox.Dashboard])
 	if o.demo {
-		fmt.Fprintln(stdout)
-		printOccupancy(stdout, usage, styleFor(stdout, ""))
+		if usage, err = tellDemo(ctx, c, stdout); err != nil {
+			return err
+		}
 	}
-	fmt.Fprintf(stdout, "\nNext:\n  export KUBECONFIG=%s\n  kubectl get pods -o wide\n  %s top\n", shellWord(dir.Kubeconfig()), invocation())
-	if len(usage.Waiting) > 0 {
-		fmt.Fprintf(stdout, "  %s why %s\n", invocation(), usage.Waiting[0])
-	}
+	o.printNextSteps(stdout, dir, usage)
 	return nil
+}
+
+func tellDemo(ctx context.Context, c client.Client, w io.Writer) (*occupancy.Cluster, error) {
+	if err := demo.Tell(ctx, c, w); err != nil {
+		return nil, err
+	}
+	snapshot, err := whatif.ReadOccupancy(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	usage := occupancy.Of(snapshot, "")
+	fmt.Fprintln(w)
+	printOccupancy(w, usage, styleFor(w, ""))
+	return usage, nil
+}
+
+func (o *upOptions) printNextSteps(w io.Writer, dir sandbox.Dir, usage *occupancy.Cluster) {
+	fmt.Fprintf(w, "\nNext:\n  export KUBECONFIG=%s\n  kubectl get pods -o wide\n  %s top\n", shellWord(dir.Kubeconfig()), invocation())
+	if len(usage.Waiting) > 0 {
+		fmt.Fprintf(w, "  %s why %s\n", invocation(), usage.Waiting[0])
+	}
+	if !o.demo {
+		return
+	}
+	if _, err := os.Stat("examples"); err != nil {
+		fmt.Fprintln(w, "  # examples/ is in Stowage's source tree, and in its release archives")
+	}
+	printTable(w, [][]string{
+		{"  " + invocation() + " plan -f examples/launch.yaml", "# what would fit, and at what cost"},
+		{"  kubectl apply -f examples/vllm.yaml", "# a model server on a share of a card"},
+		{"  kubectl apply -f examples/pools.yaml", "# more pinned pods"},
+		{"  kubectl apply -f examples/rollout.yaml", "# a Rollout of your own to update"},
+	})
 }
 
 // invocation is how the user can run this binary again.

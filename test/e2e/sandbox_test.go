@@ -39,7 +39,9 @@ func TestTheLifeOfASandbox(t *testing.T) {
 	t.Cleanup(func() { mustStowage(t, "down", "--dir", string(dir)) })
 	top := func() string { return mustStowage(t, "top", "--kubeconfig", dir.Kubeconfig()) }
 
-	wantText(t, mustStowage(t, append(up, "--demo")...), "The nodes are simulated", "t4-1", "█ speech-", " why finetune-", "/my sandbox/kubeconfig'")
+	wantText(t, mustStowage(t, append(up, "--demo")...), "The nodes are simulated", "t4-1", "█ speech-", " why finetune-", "/my sandbox/kubeconfig'",
+		"Dashboard: http://127.0.0.1:", "12 pods on 8 cards", "of the exclusive pool radio; app is aligned to NUMA node", "is waiting: needs 55% of one T4", "it runs on t4-3",
+		"One more pod of speech fits nowhere", "all 3 pods are new", "plan -f examples/launch.yaml")
 	before := top()
 	wantText(t, mustStowage(t, "doctor", "--kubeconfig", dir.Kubeconfig()), "0 errors and 0 warnings")
 	if _, stderr, code := stowage(t, up...); code != 1 || !strings.Contains(stderr, "already running") {
@@ -74,13 +76,14 @@ func TestTheLifeOfASandbox(t *testing.T) {
 	must(t, syscall.Kill(state.PIDs[sandbox.Supervisor], syscall.SIGKILL))
 	eventually(t, func() error { return allEnded(state.PIDs) })
 
-	// As in a folder from a release that had no gateway.
+	// As in a folder from a release that had no gateway or dashboard.
 	delete(state.URLs, sandbox.Gateway)
+	delete(state.URLs, sandbox.Dashboard)
 	earlier, err := json.Marshal(state)
 	must(t, errors.Join(err, os.WriteFile(filepath.Join(string(dir), "sandbox.json"), earlier, 0o600), os.Remove(dir.Token())))
 
 	t.Log("The state survives, and the scheduler knows what is taken.")
-	mustStowage(t, up...)
+	wantText(t, mustStowage(t, append(up, "--demo")...), "The demo has run in this sandbox before")
 	if diff := cmp.Diff(before, top()); diff != "" {
 		t.Errorf("after a restart (-want +got):\n%s", diff)
 	}
@@ -97,6 +100,10 @@ func TestTheLifeOfASandbox(t *testing.T) {
 	l.audit()
 	must(t, l.routes(v1alpha1.SchedulerName, limit(nvidiaGPU, "1")))
 	l.bcsClient(bcsDriver).lookUp().is(bcsNoRecord)
+	eventually(t, func() error {
+		_, page := fetch(t, "GET", dashboardOf(t, dir).at("/groups", ""), nil, "")
+		return unless(strings.Contains(page, "of 2 to 8 nodes"), "the group that the demo has held is not free again:\n"+page)
+	})
 
 	state, err = dir.State()
 	must(t, err)
