@@ -24,6 +24,7 @@ type groupRow struct {
 	*v1alpha1.NodeGroup
 	// Machine describes one node.
 	Machine  string
+	Size     int
 	Min, Max int32
 	Bar      *bar
 	Price    *float64
@@ -46,7 +47,7 @@ func groupsOf(v *visit) (*groups, error) {
 		group := &v.groups.Items[i]
 		status := &group.Status
 		row := groupRow{
-			NodeGroup: group, Machine: machineOf(group), Price: priceOf(group),
+			NodeGroup: group, Machine: machineOf(group), Price: priceOf(group), Size: int(status.Size),
 			Min: ptr.Deref(cmp.Or(status.MinSize, group.Spec.MinSize), 0), Max: ptr.Deref(cmp.Or(status.MaxSize, group.Spec.MaxSize), status.Size),
 		}
 		row.AtMax, row.Cost = status.Size >= row.Max, ptr.Deref(row.Price, 0)*float64(status.Size)

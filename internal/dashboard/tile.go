@@ -100,7 +100,7 @@ func (p painter) tile(node *occupancy.Node, price *float64) tile {
 	}
 	t.Sockets = slices.DeleteFunc(sockets, func(s socket) bool { return len(s.Cards)+len(s.Cores) == 0 })
 	for i := range node.Pools {
-		if pool := &node.Pools[i]; pool.Type != v1alpha1.PoolDefault {
+		if pool := &node.Pools[i]; pool.Type != v1alpha1.PoolDefault && len(pool.Pods) > 0 {
 			t.PoolRows = append(t.PoolRows, p.poolRow(pool))
 		}
 	}

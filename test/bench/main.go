@@ -33,6 +33,7 @@ var benchmarks = map[string]func(*bench, context.Context) error{
 	"rollout":    (*bench).rollout,
 	"autoscale":  (*bench).autoscale,
 	"decision":   (*bench).decision,
+	"dashboard":  (*bench).dashboard,
 }
 
 type bench struct {

@@ -102,7 +102,7 @@ func TestTheLifeOfASandbox(t *testing.T) {
 	l.bcsClient(bcsDriver).lookUp().is(bcsNoRecord)
 	eventually(t, func() error {
 		_, page := fetch(t, "GET", dashboardOf(t, dir).at("/groups", ""), nil, "")
-		return unless(strings.Contains(page, "of 2 to 8 nodes"), "the group that the demo has held is not free again:\n"+page)
+		return unless(strings.Contains(page, "from 2 to 8"), "the group that the demo has held is not free again:\n"+page)
 	})
 
 	state, err = dir.State()
