@@ -7,10 +7,12 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"stowage.dev/stowage/internal/input"
@@ -121,18 +123,16 @@ func (o *upOptions) furnish(ctx context.Context, dir sandbox.Dir, fleet *input.F
 	if err != nil {
 		return err
 	}
-	wanted := o.nodes != ""
-	if !wanted {
-		if wanted, err = dir.IsBare(ctx); err != nil {
-			return err
-		}
+	wanted, err := o.wantsFleet(ctx, dir, c, fleet)
+	if err != nil {
+		return err
 	}
 	if wanted {
 		kept, err := dir.Furnish(ctx, fleet)
 		if err != nil {
 			return err
 		}
-		if kept > 0 {
+		if kept > 0 && o.nodes != "" {
 			fmt.Fprintf(stderr, "The sandbox keeps %s from earlier runs, unchanged. For the file's nodes alone, use a new --dir.\n", plural(kept, "node"))
 		}
 	}
@@ -157,6 +157,18 @@ func (o *upOptions) furnish(ctx context.Context, dir sandbox.Dir, fleet *input.F
 	}
 	o.printNextSteps(stdout, dir, usage)
 	return nil
+}
+
+// wantsFleet leaves a sandbox that has nodes alone, unless it is given others, or has only those that the demo builds on.
+func (o *upOptions) wantsFleet(ctx context.Context, dir sandbox.Dir, c client.Reader, fleet *input.Fleet) (bool, error) {
+	if bare, err := dir.IsBare(ctx); bare || err != nil || o.nodes != "" || !o.demo {
+		return bare || o.nodes != "", err
+	}
+	var nodes corev1.NodeList
+	err := c.List(ctx, &nodes)
+	return len(nodes.Items) == len(fleet.Machines) && !slices.ContainsFunc(nodes.Items, func(node corev1.Node) bool {
+		return !slices.ContainsFunc(fleet.Machines, func(m input.Machine) bool { return m.Node.Name == node.Name })
+	}), err
 }
 
 func tellDemo(ctx context.Context, c client.Client, w io.Writer) (*occupancy.Cluster, error) {

@@ -28,6 +28,7 @@ type capacity struct {
 	WithPlugin, Unpriced int
 	// Cost is that of all nodes with a price, for an hour.
 	Cost     float64
+	CostErr  error
 	Overview bool
 	Tiles    []tile
 	Pager    pager
@@ -35,9 +36,9 @@ type capacity struct {
 
 // totals are in hundredths of a card, and add up to the cards.
 type totals struct {
-	Model                                string
-	Cards                                int
-	Allocated, Free, Stranded, Unhealthy int64
+	Model                                  string
+	Cards                                  int
+	Allocated, Free, Stranded, Unavailable int64
 	// Cost is for an hour. A node's price is split evenly over its cards.
 	Cost, IdleCost float64
 	Priced         bool
@@ -52,7 +53,7 @@ type miniature struct {
 }
 
 func capacityOf(v *visit) (*capacity, error) {
-	c := &capacity{Filter: filterOf(v.URL.Query()), Nodes: len(v.occupancy.Nodes)}
+	c := &capacity{Filter: filterOf(v.URL.Query()), Nodes: len(v.occupancy.Nodes), CostErr: v.groupsErr}
 	namespaces, models, groups := sets.New[string](), sets.New[string](), sets.New[string]()
 	var nodes []*occupancy.Node
 	for i := range v.occupancy.Nodes {
@@ -103,13 +104,14 @@ func (c *capacity) sum(nodes []*occupancy.Node, prices map[string]*float64) {
 		if node.DevicePlugin {
 			c.WithPlugin++
 		}
+		closed := node.InDoubt || len(warningsOf(node.Object)) > 0
 		for i := range node.Cards {
 			card := &node.Cards[i]
 			if byModel[card.Model] == nil {
 				byModel[card.Model] = &totals{Model: card.Model}
 			}
-			byModel[card.Model].add(card, price)
-			c.Total.add(card, price)
+			byModel[card.Model].add(card, closed, price)
+			c.Total.add(card, closed, price)
 			for _, holder := range card.Pods {
 				if c.Filter.picks(holder.Pod) {
 					c.Picked += max(holder.Percent, holder.MemoryMiB*placement.WholeCard/max(1, card.MemoryMiB))
@@ -124,14 +126,14 @@ func (c *capacity) sum(nodes []*occupancy.Node, prices map[string]*float64) {
 	c.ByModel = slices.SortedFunc(maps.Values(byModel), func(a, b *totals) int { return cmp.Or(cmp.Compare(b.Cards, a.Cards), cmp.Compare(a.Model, b.Model)) })
 }
 
-func (t *totals) add(card *occupancy.Card, price *float64) {
+func (t *totals) add(card *occupancy.Card, closed bool, price *float64) {
 	rest := placement.WholeCard - card.AllocatedPercent
 	t.Cards, t.Allocated = t.Cards+1, t.Allocated+card.AllocatedPercent
 	switch {
-	case !card.Healthy:
-		t.Unhealthy += rest
 	case card.StrandedPercent > 0:
 		t.Stranded += rest
+	case closed || !card.Healthy:
+		t.Unavailable += rest
 	default:
 		t.Free += rest
 	}
@@ -150,12 +152,12 @@ func (t totals) Bar() *bar {
 	return newBar(int64(t.Cards)*placement.WholeCard).
 		add(t.Allocated, segment{Kind: "used", Title: t.Share(t.Allocated) + " allocated"}).
 		add(t.Stranded, segment{Kind: "stranded", Title: t.Share(t.Stranded) + " stranded"}).
-		add(t.Unhealthy, segment{Kind: "unhealthy", Title: t.Share(t.Unhealthy) + " unhealthy"})
+		add(t.Unavailable, segment{Kind: "unhealthy", Title: t.Share(t.Unavailable) + " unavailable"})
 }
 
 func miniatureOf(node *occupancy.Node) miniature {
 	m := miniature{Name: node.Name}
-	var allocated int64
+	var allocated, stranded int64
 	for _, card := range node.Cards {
 		class := fmt.Sprint("w", card.AllocatedPercent)
 		if !card.Healthy {
@@ -163,8 +165,8 @@ func miniatureOf(node *occupancy.Node) miniature {
 		} else if card.StrandedPercent > 0 {
 			class += " stranded"
 		}
-		m.Cards, allocated = append(m.Cards, class), allocated+card.AllocatedPercent
+		m.Cards, allocated, stranded = append(m.Cards, class), allocated+card.AllocatedPercent, stranded+card.StrandedPercent
 	}
-	m.Title = fmt.Sprintf("%s: %s of %d allocated", node.Name, cards(allocated), len(node.Cards))
+	m.Title = fmt.Sprintf("%s: %s of %d allocated, %s stranded", node.Name, cards(allocated), len(node.Cards), cards(stranded))
 	return m
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -26,8 +27,7 @@ const patience = 5 * time.Second
 // is listed. Its objects are shared, and must not be changed.
 type mirror struct {
 	cache.Cache
-	direct  client.Reader
-	kindOf  func(client.ObjectList) (schema.GroupVersionKind, error)
+	direct  client.WithWatch
 	changed func()
 	stop    context.CancelFunc
 
@@ -43,11 +43,6 @@ func newMirror(ctx context.Context, config *rest.Config, changed func()) (*mirro
 		return nil, err
 	}
 	m := &mirror{direct: direct, changed: changed, watching: map[schema.GroupVersionKind]cache.Informer{}}
-	m.kindOf = func(list client.ObjectList) (schema.GroupVersionKind, error) {
-		kind, err := direct.GroupVersionKindFor(list)
-		kind.Kind = strings.TrimSuffix(kind.Kind, "List")
-		return kind, err
-	}
 	if m.Cache, err = cache.New(config, cache.Options{
 		Scheme: direct.Scheme(), Mapper: direct.RESTMapper(),
 		DefaultTransform: cache.TransformStripManagedFields(), DefaultUnsafeDisableDeepCopy: new(true),
@@ -74,17 +69,17 @@ func (m *mirror) List(ctx context.Context, list client.ObjectList, options ...cl
 }
 
 func (m *mirror) watch(ctx context.Context, list client.ObjectList) (cache.Informer, error) {
-	kind, err := m.kindOf(list)
+	kind, err := m.direct.GroupVersionKindFor(list)
 	if err != nil {
 		return nil, err
 	}
+	kind.Kind = strings.TrimSuffix(kind.Kind, "List")
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if informer := m.watching[kind]; informer != nil {
 		return informer, nil
 	}
-	// An informer that is refused tells nobody, and tries for ever.
-	if err := m.direct.List(ctx, list.DeepCopyObject().(client.ObjectList), client.Limit(1)); err != nil {
+	if err := m.try(ctx, list.DeepCopyObject().(client.ObjectList)); err != nil {
 		return nil, err
 	}
 	informer, err := m.GetInformerForKind(ctx, kind, cache.BlockUntilSynced(false))
@@ -98,4 +93,16 @@ func (m *mirror) watch(ctx context.Context, list client.ObjectList) (cache.Infor
 	}
 	m.watching[kind] = informer
 	return informer, nil
+}
+
+// try does what an informer will. One that is refused tells nobody, and tries for ever.
+func (m *mirror) try(ctx context.Context, list client.ObjectList) error {
+	if err := m.direct.List(ctx, list, client.Limit(1)); err != nil {
+		return err
+	}
+	watch, err := m.direct.Watch(ctx, list, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: list.GetResourceVersion()}})
+	if err == nil {
+		watch.Stop()
+	}
+	return err
 }

@@ -55,7 +55,7 @@ func newRenderer(l links) *renderer {
 	shared := template.Must(template.New("frame.html").Funcs(template.FuncMap{
 		"link": l.to, "podLink": l.toPod, "token": func() string { return l.token },
 		"count": words.Count, "number": decimal, "cards": cards, "money": money, "price": words.Money,
-		"mib": placement.FormatMiB, "gibibytes": words.Gibibytes, "phrases": phrasesOf,
+		"mib": placement.FormatMiB, "gibibytes": words.Gibibytes,
 	}).ParseFS(files, "templates/frame.html", "templates/parts.html"))
 	views, err := fs.Glob(files, "templates/views/*.html")
 	utilruntime.Must(err)
@@ -100,26 +100,11 @@ func cards(percent int64) string {
 
 func money(amount float64) string { return english.Sprint(number.Decimal(amount, number.Scale(2))) }
 
-// phrase is a part of a message.
-type phrase struct {
-	Text string
-	Code bool
-}
-
-// phrasesOf sets apart what stands in backquotes.
-func phrasesOf(text string) (phrases []phrase) {
-	if strings.Count(text, "`")%2 == 1 {
-		return []phrase{{Text: text}}
-	}
-	for i, part := range strings.Split(text, "`") {
-		phrases = append(phrases, phrase{part, i%2 == 1})
-	}
-	return phrases
-}
-
 // segment is a part of a bar. Kind is its class.
 type segment struct {
-	Kind         string
+	Kind string
+	// ID keeps the keyboard's focus with a pod when its neighbours change.
+	ID           string
 	Width        int
 	Label, Title string
 	Link         string

@@ -109,7 +109,7 @@ func (s *source) connect(ctx context.Context, config *rest.Config) (*mirror, err
 func (s *source) state(ctx context.Context, m *mirror) (*state, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if changes := s.changes.Load(); s.last == nil || s.last.mirror != m || s.last.changes != changes {
+	if changes := s.changes.Load(); s.last == nil || s.last.mirror != m || s.last.changes != changes || s.last.isWorthAnotherTry() {
 		next, err := readState(ctx, m)
 		if err != nil {
 			return nil, err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -19,6 +20,7 @@ type state struct {
 	mirror *mirror
 	// changes is the source's count when it was read.
 	changes uint64
+	readAt  time.Time
 
 	occupancy *occupancy.Cluster
 	// pods are oldest first, so that segments keep their places. Waiting are those without a node.
@@ -38,7 +40,7 @@ func readState(ctx context.Context, m *mirror) (*state, error) {
 	slices.SortFunc(snapshot.Pods, func(a, b *corev1.Pod) int {
 		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
-	s := &state{mirror: m, occupancy: occupancy.Of(snapshot, ""), pods: snapshot.Pods}
+	s := &state{mirror: m, readAt: time.Now(), occupancy: occupancy.Of(snapshot, ""), pods: snapshot.Pods}
 	for _, pod := range s.pods {
 		if pod.Spec.NodeName == "" && pod.DeletionTimestamp == nil && !request.Finished(pod) {
 			s.waiting = append(s.waiting, pod)
@@ -47,6 +49,11 @@ func readState(ctx context.Context, m *mirror) (*state, error) {
 	s.rolloutsErr, s.groupsErr = m.List(ctx, &s.rollouts), m.List(ctx, &s.groups)
 	slices.SortFunc(s.groups.Items, func(a, b v1alpha1.NodeGroup) int { return cmp.Compare(a.Name, b.Name) })
 	return s, ctx.Err()
+}
+
+// isWorthAnotherTry is for a kind that could not be read, and so has no watch to tell of a change.
+func (s *state) isWorthAnotherTry() bool {
+	return cmp.Or(s.rolloutsErr, s.groupsErr) != nil && time.Since(s.readAt) > staleAfter
 }
 
 // priceOf is that of one node for an hour, or nil.

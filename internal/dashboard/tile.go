@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"hash/crc32"
+	"maps"
 	"slices"
 	"strings"
 
@@ -29,6 +30,8 @@ type tile struct {
 	CPU, Memory meter
 	Sockets     []socket
 	PoolRows    []poolRow
+	// Stranded says in words what the cards show by a pattern.
+	Stranded []string
 }
 
 type meter struct {
@@ -76,7 +79,7 @@ type painter struct {
 }
 
 func (p painter) tile(node *occupancy.Node, price *float64) tile {
-	t := tile{Node: node, Group: groupOf(node), Models: modelsOf(node.Cards), Price: price, Warnings: warningsOf(node.Object)}
+	t := tile{Node: node, Group: groupOf(node), Models: modelsOf(node.Cards), Price: price, Warnings: warningsOf(node.Object), Stranded: strandedOf(node.Cards)}
 	t.CPU = meter{newBar(node.MilliCPU).add(node.RequestedMilliCPU, segment{Kind: "used"}), fmt.Sprintf("%.3g/%.4g", float64(node.RequestedMilliCPU)/placement.OneCPU, float64(node.MilliCPU)/placement.OneCPU)}
 	t.Memory = meter{newBar(node.MemoryMiB).add(node.RequestedMemoryMiB, segment{Kind: "used"}), words.Gibibytes(node.RequestedMemoryMiB, node.MemoryMiB)}
 
@@ -117,6 +120,19 @@ func modelsOf(cards []occupancy.Card) string {
 	return strings.Join(parts, ", ")
 }
 
+func strandedOf(of []occupancy.Card) (lines []string) {
+	byCause := map[placement.Obstacle]int64{}
+	for _, card := range of {
+		if card.StrandedPercent > 0 {
+			byCause[card.StrandedBy] += card.StrandedPercent
+		}
+	}
+	for _, cause := range slices.Sorted(maps.Keys(byCause)) {
+		lines = append(lines, cards(byCause[cause])+" stranded: "+strandings[cause])
+	}
+	return lines
+}
+
 func warningsOf(node *corev1.Node) (warnings []string) {
 	if _, ready := nodeutil.GetNodeCondition(&node.Status, corev1.NodeReady); ready == nil || ready.Status != corev1.ConditionTrue {
 		warnings = append(warnings, "Not ready")
@@ -133,8 +149,9 @@ func (p painter) cardRow(card *occupancy.Card) cardRow {
 	row := cardRow{card, newBar(placement.WholeCard), newBar(card.MemoryMiB)}
 	for _, holder := range card.Pods {
 		s := p.segmentOf(holder.Pod, fmt.Sprintf("%d%% and %s", holder.Percent, placement.FormatMiB(holder.MemoryMiB)))
+		s.ID = card.UUID + "/" + string(holder.Pod.UID)
 		row.Compute.add(holder.Percent, s)
-		s.Label, s.Echo = "", holder.Percent > 0
+		s.ID, s.Label, s.Echo = s.ID+"/memory", "", holder.Percent > 0
 		row.Memory.add(holder.MemoryMiB, s)
 	}
 	row.Compute.add(card.StrandedPercent, segment{Kind: "stranded", Title: fmt.Sprintf("%d%% stranded: %s", card.StrandedPercent, strandings[card.StrandedBy])})
@@ -147,7 +164,9 @@ func (p painter) cardRow(card *occupancy.Card) cardRow {
 func (p painter) poolRow(pool *occupancy.Pool) poolRow {
 	row := poolRow{pool, newBar(pool.Size)}
 	for _, holder := range pool.Pods {
-		row.Bar.add(holder.Amount, p.segmentOf(holder.Pod, pool.Kind().Format(holder.Amount)))
+		s := p.segmentOf(holder.Pod, pool.Kind().Format(holder.Amount))
+		s.ID = pool.Name + "/" + string(holder.Pod.UID)
+		row.Bar.add(holder.Amount, s)
 	}
 	return row
 }

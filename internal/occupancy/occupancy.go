@@ -43,6 +43,9 @@ type Node struct {
 	// Problems lists the pods whose cards or pools are not known, or are not there.
 	Problems []string `json:"problems,omitempty"`
 
+	// InDoubt is set if one of those may use any card, so that none is handed out.
+	InDoubt bool `json:"-"`
+
 	// These are what it was made from. The inventory may be nil.
 	Object    *corev1.Node            `json:"-"`
 	Inventory *v1alpha1.NodeInventory `json:"-"`
@@ -153,6 +156,7 @@ func (n *Node) account(workload []*placement.Demand, listed func(*corev1.Pod) bo
 		holdings[i] = request.HoldingOf(pod)
 		holding := &holdings[i]
 		if holding.MayUseAnyCard(n.Object) {
+			n.InDoubt = true
 			n.Problems = append(n.Problems, holding.Doubt(pod)+"; the node's cards take no new pods until it is deleted")
 		}
 		state.Book(holding.Footprint)

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -104,21 +105,23 @@ func (v viewer) onCard(pod *corev1.Pod) string {
 }
 
 func (v viewer) seesAPodAppear() {
-	first := v.run("first", percent(70))
+	first := v.run("first", percent(30))
 	v.openMap()
 	v.page.shows(v.onCard(first), "first")
 	v.page.awaitScript("true", `(document.querySelector(%q).focus(), window.neverReloaded = true)`, v.onCard(first))
 
-	second := v.run("second", percent(55))
+	// It is drawn before the first, which is to keep the focus.
+	second := v.run("second", percent(65))
+	wantEqual(v.T, "the card", v.cardOf(second), v.cardOf(first))
 	v.page.shows(v.onCard(second), "second")
-	v.page.shows(".headline", "1.25 of 2 cards")
-	v.page.awaitScript("55", `(a => Math.round(100 * a.offsetWidth / a.parentNode.offsetWidth))(document.querySelector(%q))`, v.onCard(second))
+	v.page.shows(".headline", "0.95 of 2 cards")
+	v.page.awaitScript("65", `(a => Math.round(100 * a.offsetWidth / a.parentNode.offsetWidth))(document.querySelector(%q))`, v.onCard(second))
 	v.page.awaitScript("true first", `window.neverReloaded + " " + document.activeElement.textContent`)
 	v.kill("first")
 	v.page.lacks(v.onCard(first))
 
 	v.page.follow(v.onCard(second))
-	v.page.shows("#grant", "app", "55% and 9011Mi", v.cardOf(second))
+	v.page.shows("#grant", "app", "65% and 10649Mi", v.cardOf(second))
 	v.kill("second")
 	v.page.shows("main", "there is no pod second")
 }
@@ -158,6 +161,12 @@ func (v viewer) seesAWaitingPod() {
 	v.page.shows("article", strings.TrimPrefix(explanation, v.name+"/late "), "Free another 10% of "+v.node(1), "no more than 30%", "too little card compute free")
 	v.kill("a")
 	v.page.lacks("article")
+
+	v.create(&appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: v.name, Name: "many"}, Spec: appsv1.DeploymentSpec{
+		Replicas: new(int32(14)), Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "many"}}, Template: *v.template("many", percent(100)),
+	}})
+	v.page.shows("article", "many", "14 pods", "and 2 more")
+	must(v.T, v.DeleteAllOf(v.Context(), &appsv1.Deployment{}, client.InNamespace(v.name)))
 }
 
 func (v viewer) seesABlockedRollout() {
@@ -190,6 +199,9 @@ func (v viewer) seesGroupsAndQuotas() {
 
 	v.openMap()
 	v.page.shows(".headline", "1.20 an hour", "0.90 of it for unused GPU")
+	node := v.nodeNamed(v.node(1))
+	v.edit(node, func() { node.Spec.Unschedulable = true })
+	v.page.shows("main", "Cordoned", "Not counting 1.5")
 	v.page.follow(`#tabs a[href^="/groups"]`)
 	v.page.shows("#group-"+v.name, "3 nodes from 0 to 8", "3.60 an hour", "ScaleUp", "for the pod late")
 	v.page.follow(`#tabs a[href^="/quotas"]`)
@@ -223,7 +235,7 @@ spec: {nodeSelector: {stowage.dev/node-group: %[1]s}, containers: [{name: app, i
 }
 
 func (v viewer) seesMarkupAsText() {
-	const markup = `</code></textarea><img src=x onerror="window.ran=1"><script>window.ran=1</script>`
+	const markup = "</code></textarea><img src=x onerror=\"window.ran=1\"><script>window.ran=1</script> `date`"
 	wantInert := func(selector string) {
 		v.Helper()
 		v.page.shows(selector, markup)
@@ -343,6 +355,7 @@ func TestTheDashboardShowsOnlyWhatItsUserMayRead(t *testing.T) {
 	named := metav1.ObjectMeta{Name: l.name}
 	l.create(&rbacv1.ClusterRole{ObjectMeta: named, Rules: []rbacv1.PolicyRule{
 		{Verbs: []string{"list", "watch"}, APIGroups: []string{"", v1alpha1.GroupName}, Resources: []string{"nodes", "pods", "nodeinventories"}},
+		{Verbs: []string{"list"}, APIGroups: []string{v1alpha1.GroupName}, Resources: []string{"rollouts"}},
 	}})
 	l.create(&rbacv1.ClusterRoleBinding{ObjectMeta: named, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: l.name}, Subjects: []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: l.name}}})
 	eventually(t, func() error {
@@ -351,7 +364,7 @@ func TestTheDashboardShowsOnlyWhatItsUserMayRead(t *testing.T) {
 	})
 	d, _ := startDashboard(t, kubeconfig)
 	_, text := fetch(t, "GET", d.at("/", "group="+l.name), nil, "")
-	wantText(t, text, l.node(1))
+	wantText(t, text, l.node(1), "nodegroups.stowage.dev is forbidden")
 	_, text = fetch(t, "GET", d.at("/rollouts", ""), nil, "")
-	wantText(t, text, "This cannot be shown", "cannot list resource")
+	wantText(t, text, "This cannot be shown", "cannot watch resource")
 }

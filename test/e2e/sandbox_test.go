@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -21,12 +22,15 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
 
 	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/kube"
 	"stowage.dev/stowage/internal/sandbox"
 )
 
@@ -39,10 +43,12 @@ func TestTheLifeOfASandbox(t *testing.T) {
 	t.Cleanup(func() { mustStowage(t, "down", "--dir", string(dir)) })
 	top := func() string { return mustStowage(t, "top", "--kubeconfig", dir.Kubeconfig()) }
 
-	wantText(t, mustStowage(t, append(up, "--demo")...), "The nodes are simulated", "t4-1", "█ speech-", " why finetune-", "/my sandbox/kubeconfig'",
+	story := mustStowage(t, append(up, "--demo")...)
+	wantText(t, story, "The nodes are simulated", "t4-1", "█ speech-", " why finetune-", "/my sandbox/kubeconfig'",
 		"Dashboard: http://127.0.0.1:", "12 pods on 8 cards", "of the exclusive pool radio; app is aligned to NUMA node", "is waiting: needs 55% of one T4", "it runs on t4-3",
 		"One more pod of speech fits nowhere", "all 3 pods are new", "plan -f examples/launch.yaml")
 	before := top()
+	wantSuggestionsToApply(t, dir, story)
 	wantText(t, mustStowage(t, "doctor", "--kubeconfig", dir.Kubeconfig()), "0 errors and 0 warnings")
 	if _, stderr, code := stowage(t, up...); code != 1 || !strings.Contains(stderr, "already running") {
 		t.Errorf("a second up exits with %d: %s", code, stderr)
@@ -119,6 +125,25 @@ func TestTheLifeOfASandbox(t *testing.T) {
 
 	if entries, _ := os.ReadDir(home); len(entries) > 0 {
 		t.Errorf("the sandbox wrote to the user's home or kubeconfig: %v", entries)
+	}
+}
+
+// wantSuggestionsToApply tries each file that the demo says to apply next.
+func wantSuggestionsToApply(t *testing.T, dir sandbox.Dir, story string) {
+	t.Helper()
+	c, err := dir.Client()
+	must(t, err)
+	suggestions := regexp.MustCompile(`kubectl apply -f (\S+)`).FindAllStringSubmatch(story, -1)
+	wantEqual(t, "suggested files", len(suggestions), 3)
+	for _, suggestion := range suggestions {
+		text, err := os.ReadFile(filepath.Join("../..", suggestion[1]))
+		must(t, err)
+		for document := range strings.SplitSeq(string(text), "\n---\n") {
+			obj := &unstructured.Unstructured{}
+			must(t, yaml.Unmarshal([]byte(document), obj))
+			obj.SetNamespace(metav1.NamespaceDefault)
+			must(t, kube.Apply(t.Context(), client.NewDryRunClient(c), obj, "test"))
+		}
 	}
 }
 

@@ -31,7 +31,7 @@ function show(html) {
   if (!next.body.dataset.version) throw new Error("this is no page of the dashboard's");
   version = next.body.dataset.version;
   for (const id of regions) {
-    // What a person has typed outlasts a fault, too.
+    // A frozen region holds what a person has typed.
     if (!document.getElementById(id).querySelector("[data-frozen]")) merge(document.getElementById(id), next.getElementById(id));
   }
 }
@@ -58,7 +58,14 @@ function merge(present, next) {
     if (present.getAttribute(name) !== value) present.setAttribute(name, value);
   }
 
-  // Children pair up by their ids, and otherwise in order.
+  const chosen = next.value;
+  mergeChildren(present, next);
+  // An option that a person has once picked no longer follows its attribute.
+  if (present.matches("select")) present.value = chosen;
+}
+
+// Children pair up by their ids, and otherwise in order.
+function mergeChildren(present, next) {
   const wanted = new Set([...next.children].map((child) => child.id));
   const byID = new Map();
   for (const child of [...present.children]) {

@@ -48,8 +48,5 @@ func WaysOn(r *v1alpha1.Rollout, flags []string) (ways []Way) {
 	if halted && status.UpdateRevision != status.CurrentRevision && Reason(status) != v1alpha1.ReasonInvalidSpec {
 		offer("To go back", "cancel")
 	}
-	if Reason(status) == v1alpha1.ReasonNoRoom && status.UpdateRevision == status.CurrentRevision && status.AvailableReplicas > 0 {
-		offer("To ask only for what fits", fmt.Sprint("scale --replicas ", status.AvailableReplicas))
-	}
 	return ways
 }

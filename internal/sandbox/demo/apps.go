@@ -1,12 +1,15 @@
 package demo
 
 import (
+	"slices"
+
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/placement"
 )
 
 const (
@@ -33,11 +36,19 @@ var (
 	// With three pods, a Deployment's default strategy lets none go before a new one is ready.
 	speech   = app{"speech", 3, "T4", limits{v1alpha1.ResourceGPUPercent: "60"}}
 	embed    = app{"embed", 3, "T4", limits{v1alpha1.ResourceGPUPercent: "20", v1alpha1.ResourceGPUMemory: "2Gi"}}
-	baseband = app{"baseband", 1, "T4", limits{v1alpha1.ResourceGPUPercent: "30", v1alpha1.ResourcePrefixCores + pool: "2"}}
+	beamform = app{"beamform", 1, "T4", limits{v1alpha1.ResourceGPUPercent: "30", v1alpha1.ResourcePrefixCores + pool: "2"}}
 	ocr      = app{"ocr", 2, "T4", limits{v1alpha1.ResourceGPUPercent: "55"}}
 	// This one is left waiting, to ask `stowage why` about.
 	finetune = app{"finetune", 1, "A100", limits{v1alpha1.ResourceGPUPercent: "80"}}
 )
+
+// among takes any model in a cluster that has none of the app's own.
+func (a app) among(models []string) app {
+	if !slices.ContainsFunc(models, func(model string) bool { return placement.Covers(a.models, model) }) {
+		a.models = ""
+	}
+	return a
+}
 
 func (a app) meta() metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: a.name, Labels: map[string]string{label: a.name}}
@@ -51,10 +62,14 @@ func (a app) template() corev1.PodTemplateSpec {
 	for name, amount := range a.limits {
 		resources.Limits[name] = resource.MustParse(amount)
 	}
-	return corev1.PodTemplateSpec{
-		ObjectMeta: metav1.ObjectMeta{Labels: a.meta().Labels, Annotations: map[string]string{v1alpha1.AnnotationGPUModels: a.models}},
+	template := corev1.PodTemplateSpec{
+		ObjectMeta: metav1.ObjectMeta{Labels: a.meta().Labels},
 		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "app", Image: a.name + ":v1", Resources: resources}}},
 	}
+	if a.models != "" {
+		template.Annotations = map[string]string{v1alpha1.AnnotationGPUModels: a.models}
+	}
+	return template
 }
 
 func (a app) selector() *metav1.LabelSelector {

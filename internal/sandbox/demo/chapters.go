@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/manifests"
 	"stowage.dev/stowage/internal/occupancy"
 	"stowage.dev/stowage/internal/rollout/summary"
 	"stowage.dev/stowage/internal/whatif"
@@ -24,7 +25,7 @@ func (s *story) pack(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := s.Create(ctx, speech.rollout()); err != nil {
+	if err := s.Create(ctx, speech.among(s.models).rollout()); err != nil {
 		return err
 	}
 	if _, err := s.awaitRollout(ctx, func(*v1alpha1.Rollout) {}); err != nil {
@@ -48,6 +49,9 @@ func (s *story) pack(ctx context.Context) error {
 	}
 	s.say("Pods ask for anything from 20%% of a card to two whole ones, by compute or by memory.")
 	s.say("That puts %s on %s. Without sharing they would take %d.", words.Count(len(pods), "pod"), words.Count(cards, "card"), whole)
+	if len(cluster.Waiting) > 0 {
+		s.say("These nodes have no room for %s more.", words.Count(len(cluster.Waiting), "pod"))
+	}
 	return nil
 }
 
@@ -70,8 +74,8 @@ func (s *story) pin(ctx context.Context) error {
 		s.say("Not here: no node has the CPU pool %s. examples/pools.yaml has such a profile.", pool)
 		return nil
 	}
-	s.say("%s asks for a share and two exclusive cores, which are chosen together.", baseband.name)
-	pods, err := s.deploy(ctx, baseband)
+	s.say("%s asks for a share and two exclusive cores, which are chosen together.", beamform.name)
+	pods, err := s.deploy(ctx, beamform)
 	if err != nil {
 		return err
 	}
@@ -92,41 +96,40 @@ func (s *story) buy(ctx context.Context) error {
 	if err := s.explain(ctx, &pods[at]); err != nil {
 		return err
 	}
-	verdict, err := s.awaitAutoscaler(ctx, &pods[at])
-	if err != nil {
+	var groups v1alpha1.NodeGroupList
+	if err := s.List(ctx, &groups); err != nil {
 		return err
-	}
-	if s.say("The autoscaler: %s", verdict.Message); verdict.Reason != "TriggeredScaleUp" {
+	} else if !slices.ContainsFunc(groups.Items, canGrow) {
+		s.say("Not here: no node group can grow.")
 		return nil
 	}
-	waited := pods[at].Name
-	brief, cancel := context.WithTimeout(ctx, 20*time.Second)
-	defer cancel()
-	if pods, err = s.awaitPods(brief, ocr, runs); err != nil && brief.Err() != nil {
-		s.say("The node is still booting.")
-		return ctx.Err()
-	} else if err != nil {
-		return err
-	}
-	at = max(0, slices.IndexFunc(pods, func(pod corev1.Pod) bool { return pod.Name == waited }))
-	s.say("After %.1f s it runs on %s.", time.Since(began).Seconds(), pods[at].Spec.NodeName)
-	return nil
+	return s.followPurchase(ctx, &pods[at], began)
 }
 
-// awaitAutoscaler returns its first word on a pod.
-func (s *story) awaitAutoscaler(ctx context.Context, pod *corev1.Pod) (*corev1.Event, error) {
-	var groups v1alpha1.NodeGroupList
-	if err := s.List(ctx, &groups); err != nil || !slices.ContainsFunc(groups.Items, canGrow) {
-		return &corev1.Event{Message: "no group can grow."}, err
-	}
+// bootPatience keeps the story short where a group's nodes take minutes.
+const bootPatience = 30 * time.Second
+
+// followPurchase passes on the autoscaler's first word. It has none for a pod whose node was on its way already.
+func (s *story) followPurchase(ctx context.Context, pod *corev1.Pod, began time.Time) error {
 	var events corev1.EventList
-	if err := await(ctx, "the autoscaler", func(ctx context.Context) (bool, error) {
-		err := s.List(ctx, &events, client.InNamespace(pod.Namespace), client.MatchingFields{"involvedObject.name": pod.Name, "reportingComponent": "stowage-autoscaler"})
-		return len(events.Items) > 0, err
-	}); err != nil {
-		return nil, err
+	err := await(ctx, "a node for "+pod.Name, func(ctx context.Context) (bool, error) {
+		if len(events.Items) == 0 {
+			if err := s.List(ctx, &events, client.MatchingFields{"involvedObject.uid": string(pod.UID), "reportingComponent": string(manifests.Autoscaler)}); err != nil {
+				return false, err
+			} else if len(events.Items) > 0 {
+				s.say("The autoscaler: %s.", events.Items[0].Message)
+			}
+		}
+		err := s.Get(ctx, client.ObjectKeyFromObject(pod), pod)
+		refused := len(events.Items) > 0 && events.Items[0].Reason != "TriggeredScaleUp"
+		return runs(*pod) || refused || time.Since(began) > bootPatience, err
+	})
+	if runs(*pod) {
+		s.say("After %.1f s it runs on %s.", time.Since(began).Seconds(), pod.Spec.NodeName)
+	} else if err == nil {
+		s.say("It is still waiting.")
 	}
-	return &events.Items[0], nil
+	return err
 }
 
 func canGrow(group v1alpha1.NodeGroup) bool { return group.Status.Headroom+group.Status.Coming > 0 }
@@ -142,12 +145,14 @@ func (s *story) roll(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	extra := &corev1.Pod{ObjectMeta: speech.meta(), Spec: speech.template().Spec}
-	extra.UID, extra.Annotations, extra.Spec.SchedulerName = "extra", speech.template().Annotations, v1alpha1.SchedulerName
+	extra := &corev1.Pod{ObjectMeta: rollout.Spec.Template.ObjectMeta, Spec: rollout.Spec.Template.Spec}
+	extra.UID, extra.Namespace, extra.Spec.SchedulerName = "extra", rollout.Namespace, v1alpha1.SchedulerName
 	if explained, err := why.Explain(ctx, s, extra); err != nil {
 		return err
 	} else if explained[0].State == why.Unschedulable {
 		s.say("One more pod of %s fits nowhere, and for now no group may grow. A Deployment's update would hang.", speech.name)
+	} else {
+		s.say("These nodes are not full, so this is an ordinary update.")
 	}
 
 	began, fewest := time.Now(), speech.replicas

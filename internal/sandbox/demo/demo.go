@@ -25,6 +25,8 @@ const patience = 2 * time.Minute
 type story struct {
 	client.Client
 	w io.Writer
+	// models are those of the cards that were there at the start.
+	models []string
 }
 
 // Tell submits a workload chapter by chapter, and writes what becomes of it.
@@ -36,7 +38,16 @@ func Tell(ctx context.Context, c client.Client, w io.Writer) error {
 		fmt.Fprintln(w, "\nThe demo has run in this sandbox before. To see it again, use a new --dir.")
 		return nil
 	}
-	s := &story{c, w}
+	s := &story{Client: c, w: w}
+	cluster, err := s.occupancy(ctx)
+	if err != nil {
+		return err
+	}
+	for _, node := range cluster.Nodes {
+		for _, card := range node.Cards {
+			s.models = append(s.models, card.Model)
+		}
+	}
 	for n, chapter := range []struct {
 		title string
 		tell  func(context.Context) error
@@ -51,7 +62,7 @@ func Tell(ctx context.Context, c client.Client, w io.Writer) error {
 			return fmt.Errorf("the demo's chapter %d: %w", n+1, err)
 		}
 	}
-	_, err := s.deploy(ctx, finetune)
+	_, err = s.deploy(ctx, finetune)
 	return err
 }
 
@@ -75,7 +86,7 @@ func await(ctx context.Context, what string, holds wait.ConditionWithContextFunc
 
 // deploy returns the pods once each runs or has been refused.
 func (s *story) deploy(ctx context.Context, a app) ([]corev1.Pod, error) {
-	if err := s.Create(ctx, a.deployment()); err != nil {
+	if err := s.Create(ctx, a.among(s.models).deployment()); err != nil {
 		return nil, err
 	}
 	return s.awaitPods(ctx, a, func(pod corev1.Pod) bool {
