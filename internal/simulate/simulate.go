@@ -43,6 +43,8 @@ type Result struct {
 
 	// Placements has each pod in turn: as bound, or as it came if it was refused.
 	Placements []*corev1.Pod `json:"-"`
+	// Curve is how allocation grew with demand. Only [Record] fills it.
+	Curve []Point `json:"-"`
 }
 
 // Refusals is the pods that were refused for one reason.
@@ -56,6 +58,16 @@ type Refusals struct {
 // Run places the pods in order, one at a time. None leaves, and none is
 // preempted or tried again. It calls progress, if not nil, after each.
 func Run(ctx context.Context, start *whatif.Snapshot, pods []*corev1.Pod, policy placement.Policy, progress func(done int)) (*Result, error) {
+	return simulate(ctx, start, pods, policy, progress, false)
+}
+
+// Record is [Run], and also samples the result's Curve. The samples fall at
+// the same demands under every policy.
+func Record(ctx context.Context, start *whatif.Snapshot, pods []*corev1.Pod, policy placement.Policy, progress func(done int)) (*Result, error) {
+	return simulate(ctx, start, pods, policy, progress, true)
+}
+
+func simulate(ctx context.Context, start *whatif.Snapshot, pods []*corev1.Pod, policy placement.Policy, progress func(done int), record bool) (*Result, error) {
 	cluster, err := whatif.New(ctx, start, policy)
 	if err != nil {
 		return nil, err
@@ -75,6 +87,11 @@ func Run(ctx context.Context, start *whatif.Snapshot, pods []*corev1.Pod, policy
 	}
 	r := newRun(cluster, nodes)
 	r.Policy = policy
+	if record {
+		if r.curve, err = newCurve(pods, r.largestCard); err != nil {
+			return nil, err
+		}
+	}
 	for i, pod := range pods {
 		if err := ctx.Err(); err != nil {
 			return nil, err
@@ -95,6 +112,7 @@ type run struct {
 	largestCard int64                        // in MiB
 	demanded    int64                        // in percent of a card
 	unserved    map[string]*placement.Demand // the refused pods that want cards, by shape
+	curve       *curve                       // nil unless it is recorded
 }
 
 func newRun(cluster *whatif.Cluster, nodes []placement.Node) *run {
@@ -128,10 +146,24 @@ func (r *run) place(ctx context.Context, pod *corev1.Pod) error {
 	}
 
 	r.demanded += demand.Size(r.largestCard)
-	if r.AllocatedPercentAtFullDemand == nil && r.Cards > 0 && r.demanded >= int64(r.Cards)*placement.WholeCard {
-		nodes, err := r.cluster.Nodes()
-		r.AllocatedPercentAtFullDemand = new(float64(allocated(nodes)) / float64(r.Cards))
+	return r.measure()
+}
+
+// measure sums the cards only when a figure is due, since that visits every node.
+func (r *run) measure() error {
+	justFull := r.AllocatedPercentAtFullDemand == nil && r.Cards > 0 && r.demanded >= int64(r.Cards)*placement.WholeCard
+	if !justFull && !r.curve.due(r.demanded) {
+		return nil
+	}
+	nodes, err := r.cluster.Nodes()
+	if err != nil {
 		return err
+	}
+	if justFull {
+		r.AllocatedPercentAtFullDemand = new(float64(allocated(nodes)) / float64(r.Cards))
+	}
+	if r.curve != nil {
+		r.curve.add(r.demanded, allocated(nodes))
 	}
 	return nil
 }
@@ -158,6 +190,10 @@ func (r *run) finish() (*Result, error) {
 	r.DemandedCards = inCards(r.demanded)
 	r.AllocatedCards = inCards(allocated(nodes))
 	r.AllocatedPercent = float64(allocated(nodes)) / float64(max(1, r.Cards))
+	if r.curve != nil {
+		r.curve.add(r.demanded, allocated(nodes))
+		r.Curve = r.curve.points
+	}
 	r.Pools = sumPools(nodes)
 	r.Idle = idleByCause(nodes, r.unserved)
 	slices.SortStableFunc(r.Refusals, func(a, b Refusals) int { return cmp.Compare(b.Pods, a.Pods) })

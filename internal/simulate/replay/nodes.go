@@ -65,4 +65,7 @@ func (r *run) pay(n *node) {
 	if r.Cost != nil {
 		*r.Cost += hours * *g.HourlyPrice
 	}
+	if r.record {
+		r.leases = append(r.leases, lease{g, n.bought.Sub(r.start), r.now.Sub(r.start)})
+	}
 }

@@ -26,6 +26,8 @@ type Options struct {
 	Timers   decide.Timers
 	// Progress, if not nil, is called each time a pod ends in any run, and never concurrently.
 	Progress func(done, total int)
+	// Record asks for the result's Demand and each outcome's Timeline.
+	Record bool
 }
 
 // Result is the output of `stowage simulate --autoscale -o json`.
@@ -36,6 +38,8 @@ type Result struct {
 	Unfit *Unfit `json:"unfit,omitempty"`
 	// FloorGPUHours is the demand itself: each pod's cards for as long as it runs.
 	FloorGPUHours float64 `json:"floorGPUHours"`
+	// Demand is the floor over time, in cards, as if no pod had waited.
+	Demand Series `json:"-"`
 	// Every pod may be evicted in Movable, and none in Pinned.
 	Movable Comparison `json:"movable"`
 	Pinned  Comparison `json:"pinned"`
@@ -66,6 +70,7 @@ type Outcome struct {
 	NodesBought int      `json:"nodesBought"`
 	Evictions   int      `json:"evictions"`
 	WaitSeconds Waits    `json:"waitSeconds"`
+	Timeline    Timeline `json:"-"`
 }
 
 // Waits is how long the pods were without a node, after evictions too.
@@ -87,6 +92,9 @@ func Run(ctx context.Context, groups []input.Group, trace []input.TimedPod, opti
 	result := &Result{Groups: len(groups), Pods: len(s.tasks), Unfit: s.unfit}
 	for _, t := range s.tasks {
 		result.FloorGPUHours += float64(t.size.gpu) / placement.WholeCard * t.lifetime.Hours()
+	}
+	if s.record {
+		result.Demand = s.demand()
 	}
 	comparisons := map[*Comparison]bool{&result.Movable: true, &result.Pinned: false}
 	ended := counter(options.Progress, 2*len(comparisons)*len(s.tasks))

@@ -34,6 +34,8 @@ type run struct {
 	nodes  []*node
 	serial int
 	waits  []time.Duration
+	// leases stays empty unless the run is recorded.
+	leases []lease
 
 	// roomGrew is set if the pods that were refused might now fit.
 	roomGrew bool
@@ -78,7 +80,7 @@ func (s *scenario) play(ctx context.Context, scaler autoscaler, movable bool, en
 	for _, n := range r.nodes {
 		r.pay(n)
 	}
-	r.WaitSeconds = summarize(r.waits)
+	r.WaitSeconds, r.Timeline = summarize(r.waits), timelineOf(r.leases)
 	return r.Outcome, nil
 }
 

@@ -24,6 +24,7 @@ type scenario struct {
 	tasks  []*task
 	unfit  *Unfit
 	timers decide.Timers
+	record bool
 }
 
 type group struct {
@@ -51,7 +52,7 @@ type task struct {
 }
 
 func newScenario(ctx context.Context, groups []input.Group, trace []input.TimedPod, options Options) (*scenario, error) {
-	s, samples := &scenario{timers: options.Timers}, &whatif.Snapshot{}
+	s, samples := &scenario{timers: options.Timers, record: options.Record}, &whatif.Snapshot{}
 	for _, from := range groups {
 		g := newGroup(from, options.BootTime)
 		node, inventory := whatif.NewNode(g.Template, g.Name, g.Name)
