@@ -19,6 +19,7 @@ import (
 
 type simulateOptions struct {
 	nodes, pods, policy, placements string
+	report                          reportFile
 	format                          format
 	autoscale                       autoscaleOptions
 }
@@ -34,8 +35,12 @@ Either file may be a folder of files, or - for standard input.
 
 With --autoscale the pods come and go by their timestamps, and node groups grow
 and shrink. It reports the GPU-hours paid, the waits and the evictions, beside
-those of an autoscaler that sees only each node's totals.`,
+those of an autoscaler that sees only each node's totals.
+
+--report also writes one HTML page with charts, which needs nothing else to be
+read. Without --autoscale it compares all three policies.`,
 		Example: "  stowage simulate --nodes examples/nodes.yaml --pods examples/shares.yaml\n" +
+			"  stowage simulate --nodes examples/nodes.yaml --pods examples/shares.yaml --report out.html\n" +
 			"  stowage simulate --autoscale --nodes examples/autoscaling-nodes.yaml --pods examples/trace.csv",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
@@ -45,10 +50,11 @@ those of an autoscaler that sees only each node's totals.`,
 	flags.StringVar(&o.pods, "pods", "", "The pods: openb CSV or Kubernetes manifests")
 	flags.StringVar(&o.policy, "policy", string(placement.Stowage), "How to pack: stowage, or the baselines fgd and best-fit")
 	flags.StringVar(&o.placements, "placements", "", "Write each pod's node and cards to this CSV file")
+	flags.StringVar((*string)(&o.report), "report", "", "Write a page with charts to this HTML file")
 	o.autoscale.addFlags(cmd)
 	o.format.addFlag(cmd)
 	completeFlag(cmd, "policy", string(placement.Stowage), string(placement.FGD), string(placement.BestFit))
-	cobra.CheckErr(errors.Join(cmd.MarkFlagRequired("nodes"), cmd.MarkFlagRequired("pods")))
+	cobra.CheckErr(errors.Join(cmd.MarkFlagRequired("nodes"), cmd.MarkFlagRequired("pods"), cmd.MarkFlagFilename("report", "html")))
 	return cmd
 }
 
@@ -61,11 +67,19 @@ func (o *simulateOptions) run(cmd *cobra.Command) error {
 		return usagef("only one of --nodes and --pods can be standard input")
 	case isAmong(o.placements, o.nodes) || isAmong(o.placements, o.pods):
 		return usagef("--placements would overwrite an input, or be read as one next time; choose a file outside them")
-	case o.autoscale.on:
-		return o.replay(cmd)
-	case cmd.Flags().Changed(flagBootTime) || cmd.Flags().Changed(flagScaleDownAfter):
+	case !o.autoscale.on && (cmd.Flags().Changed(flagBootTime) || cmd.Flags().Changed(flagScaleDownAfter)):
 		return usagef("--%s and --%s need --autoscale", flagBootTime, flagScaleDownAfter)
 	}
+	if err := o.checkReport(); err != nil {
+		return err
+	}
+	if o.autoscale.on {
+		return o.replay(cmd)
+	}
+	return o.pack(cmd, policy)
+}
+
+func (o *simulateOptions) pack(cmd *cobra.Command, policy placement.Policy) error {
 	machines, err := readNodes(cmd, o.nodes)
 	if err != nil {
 		return err
@@ -87,14 +101,31 @@ func (o *simulateOptions) run(cmd *cobra.Command) error {
 	}
 	printNotes(cmd.ErrOrStderr(), workload.Notes)
 
-	progress := newProgress(cmd.ErrOrStderr(), "Placing")
-	result, err := simulate.Run(cmd.Context(), cluster, workload.Pods, policy, func(done int) { progress(done, len(workload.Pods)) })
+	place := func(by placement.Policy) (*simulate.Result, error) {
+		simulation, doing := simulate.Run, "Placing"
+		if o.report != "" {
+			simulation, doing = simulate.Record, "Policy "+string(by)+": placing"
+		}
+		progress := newProgress(cmd.ErrOrStderr(), doing)
+		return simulation(cmd.Context(), cluster, workload.Pods, by, func(done int) { progress(done, len(workload.Pods)) })
+	}
+	result, err := place(policy)
 	if err != nil {
 		return err
 	}
-	// The report comes first, so that a bad path does not cost the run.
-	if err := o.format.print(cmd.OutOrStdout(), result, func(w io.Writer) { printResult(w, result) }); err != nil || o.placements == "" {
+	// The result comes first, so that a bad path does not cost the run.
+	if err := o.format.print(cmd.OutOrStdout(), result, func(w io.Writer) { printResult(w, result) }); err != nil {
 		return err
+	}
+	if err := o.writePlacements(result); err != nil || o.report == "" {
+		return err
+	}
+	return o.reportPacking(result, place)
+}
+
+func (o *simulateOptions) writePlacements(result *simulate.Result) error {
+	if o.placements == "" {
+		return nil
 	}
 	file, err := os.Create(o.placements)
 	if err != nil {

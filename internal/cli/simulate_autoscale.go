@@ -12,6 +12,7 @@ import (
 	"stowage.dev/stowage/internal/input"
 	"stowage.dev/stowage/internal/placement"
 	"stowage.dev/stowage/internal/simulate/replay"
+	"stowage.dev/stowage/internal/simulate/report"
 )
 
 const flagBootTime, flagScaleDownAfter = "boot-time", "scale-down-after"
@@ -50,11 +51,15 @@ func (o *simulateOptions) replay(cmd *cobra.Command) error {
 
 	options := replay.Options{BootTime: o.autoscale.bootTime, Timers: decide.DefaultTimers, Progress: newProgress(cmd.ErrOrStderr(), "Four replays, at")}
 	options.Timers.Unneeded, options.Timers.AfterAdd = o.autoscale.scaleDownAfter, o.autoscale.scaleDownAfter
+	options.Record = o.report != ""
 	result, err := replay.Run(cmd.Context(), fleet.AllGroups(), trace, options)
 	if err != nil {
 		return err
 	}
-	return o.format.print(cmd.OutOrStdout(), result, func(w io.Writer) { printReplay(w, result) })
+	if err := o.format.print(cmd.OutOrStdout(), result, func(w io.Writer) { printReplay(w, result) }); err != nil || o.report == "" {
+		return err
+	}
+	return o.report.write(func(w io.Writer) error { return report.Replay(w, o.reportSource(), result) })
 }
 
 func printReplay(w io.Writer, r *replay.Result) {
