@@ -2,6 +2,8 @@ package placement
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -65,6 +67,39 @@ var reasonTexts = map[Reason]string{
 	CPU:                "too little CPU free",
 	Memory:             "too little memory free",
 }
+
+var reasonNames = map[Reason]string{
+	NoPool:             "NoPool",
+	TwoSharedPools:     "TwoSharedPools",
+	PoolTooSmall:       "PoolTooSmall",
+	NoCards:            "NoCards",
+	PluginsCards:       "PluginsCards",
+	WrongModel:         "WrongModel",
+	WrongUUID:          "WrongUUID",
+	CardTooSmall:       "CardTooSmall",
+	TooFewCards:        "TooFewCards",
+	UnhealthyCards:     "UnhealthyCards",
+	NeverAligned:       "NeverAligned",
+	ForbiddenPool:      "ForbiddenPool",
+	ForbiddenModel:     "ForbiddenModel",
+	OverQuota:          "OverQuota",
+	CardCompute:        "CardCompute",
+	CardMemory:         "CardMemory",
+	PluginsCardsTaken:  "PluginsCardsTaken",
+	RoomBeyondQuota:    "RoomBeyondQuota",
+	ContainersTogether: "ContainersTogether",
+	SearchLimit:        "SearchLimit",
+	PoolTaken:          "PoolTaken",
+	NotAligned:         "NotAligned",
+	CPU:                "CPU",
+	Memory:             "Memory",
+}
+
+// Reasons returns them all, in order.
+func Reasons() []Reason { return slices.Sorted(maps.Keys(reasonTexts)) }
+
+// Name names the reason for programs, as in a metric's label.
+func (r Reason) Name() string { return reasonNames[r] }
 
 // String names the reason without numbers, so that nodes can be counted by it.
 func (r Reason) String() string { return reasonTexts[r] }

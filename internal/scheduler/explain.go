@@ -20,8 +20,12 @@ import (
 // condition, which otherwise only count nodes by reason.
 func (pl *plugin) PostFilter(_ context.Context, state fwk.CycleState, pod *corev1.Pod, statuses fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
 	status := fwk.NewStatus(fwk.Unschedulable)
+	refusal := pl.NearestMiss(pl.handle, state, pod, statuses)
+	if pl.waitlist != nil {
+		pl.waitlist.refused(pod, refusal)
+	}
 	// A quota's numbers are in the message already.
-	if refusal := pl.NearestMiss(pl.handle, state, pod, statuses); refusal != nil && !refusal.Reason.ByQuota() {
+	if refusal != nil && !refusal.Reason.ByQuota() {
 		status.AppendReason("Stowage: " + refusal.String())
 	}
 	return nil, status

@@ -33,10 +33,12 @@ var (
 // informer factories, which must not have started.
 func (p *Placer) Follow(ctx context.Context, client kubernetes.Interface, builtin informers.SharedInformerFactory, custom dynamicinformer.DynamicSharedInformerFactory) error {
 	logger := klog.FromContext(ctx)
+	p.waitlist = newWaitlist(builtin.Core().V1().Pods().Lister())
+	p.sched.FailureHandler = p.waitlist.notingFailures(p.sched.FailureHandler)
 	pods, err := builtin.Core().V1().Pods().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc:    func(obj any) { p.Observe(obj.(*corev1.Pod)) },
 		UpdateFunc: func(old, obj any) { p.podUpdated(old.(*corev1.Pod), obj.(*corev1.Pod)) },
-		DeleteFunc: func(obj any) { p.Forget(lastSeen(obj).(*corev1.Pod)) },
+		DeleteFunc: func(obj any) { p.podDeleted(lastSeen(obj).(*corev1.Pod)) },
 	})
 	if err != nil {
 		return err
@@ -71,6 +73,7 @@ func (p *Placer) Follow(ctx context.Context, client kubernetes.Interface, builti
 		if err := takeOver(); err != nil {
 			return nil, err
 		}
+		p.leads.Store(true)
 		return next(logger)
 	}
 	return nil
@@ -84,13 +87,21 @@ func lastSeen(deleted any) any {
 }
 
 func (p *Placer) podUpdated(old, pod *corev1.Pod) {
+	if old.Spec.NodeName != pod.Spec.NodeName {
+		p.waitlist.drop(old)
+	}
 	switch {
 	case old.UID != pod.UID:
-		p.Forget(old)
+		p.podDeleted(old)
 		p.Observe(pod)
 	case old.Generation != pod.Generation, request.SelectorEdited(old, pod):
 		p.Observe(pod)
 	}
+}
+
+func (p *Placer) podDeleted(pod *corev1.Pod) {
+	p.waitlist.drop(pod)
+	p.Forget(pod)
 }
 
 func (p *Placer) inventoryChanged(logger klog.Logger, obj *unstructured.Unstructured) {

@@ -11,6 +11,7 @@ package scheduler
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -33,6 +34,10 @@ type Placer struct {
 	binder   *binder
 	profiles sets.Set[string] // the names of those with our plugin
 	sched    *kubescheduler.Scheduler
+
+	// These are for metrics, and set only in a Placer that follows a cluster.
+	waitlist *waitlist
+	leads    atomic.Bool
 
 	// indexMu is held while filters run, which take the scheduling queue's
 	// lock. Queueing hints run under that lock, so they must not take this one.
