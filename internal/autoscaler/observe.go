@@ -58,7 +58,7 @@ func (r *reconciler) observe(ctx context.Context) (*step.Observed, error) {
 			}
 		}
 	}
-	recordGroups(observed.NodeGroups)
+	startCountingDecisions(observed.NodeGroups)
 	return observed, nil
 }
 

@@ -41,6 +41,9 @@ type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 var theCluster = reconcile.Request{NamespacedName: types.NamespacedName{Name: "cluster"}}
 
 func setup(mgr manager.Manager, o *options, provider cloud.Provider) error {
+	if err := registerMetrics(mgr); err != nil {
+		return err
+	}
 	r := &reconciler{
 		options: o, Client: mgr.GetClient(), live: mgr.GetAPIReader(), provider: provider,
 		herald: newHerald(mgr.GetEventRecorder(string(manifests.Autoscaler))), machineTypes: map[string]cloud.MachineType{},

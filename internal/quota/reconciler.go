@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/kube"
 	"stowage.dev/stowage/internal/request"
 )
 
@@ -29,6 +30,9 @@ type reconciler struct {
 
 // Setup keeps the status of every GPUQuota current.
 func Setup(mgr manager.Manager, recorder events.EventRecorder) error {
+	if err := kube.ReportAsLeader(mgr, reportQuotas); err != nil {
+		return err
+	}
 	r := &reconciler{mgr.GetClient(), recorder}
 	affected := handler.EnqueueRequestsFromMapFunc(r.quotasAffectedBy)
 	boundOrEnded := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {

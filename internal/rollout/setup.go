@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/kube"
 	"stowage.dev/stowage/internal/request"
 	"stowage.dev/stowage/internal/rollout/adoption"
 )
@@ -51,6 +52,7 @@ func Setup(ctx context.Context, mgr manager.Manager, recorder events.EventRecord
 	if err := errors.Join(
 		cache.IndexField(ctx, &corev1.Pod{}, byRollout, rolloutOf),
 		cache.IndexField(ctx, &v1alpha1.Rollout{}, byWaiting, waitsForRoom),
+		kube.ReportAsLeader(mgr, reportRollouts),
 	); err != nil {
 		return err
 	}
