@@ -10,3 +10,13 @@ installation:
   enabled: true
   # The rest of the Installation's spec, as in {gateway: {clusterID: prod, tlsSecret: gateway}}.
   spec: {}
+
+monitoring:
+  # These two need the Prometheus operator's definitions. The scheduler's certificate is not
+  # verified, so it is scraped with a token of its own, which may only get /metrics.
+  serviceMonitors: false
+  prometheusRule: false
+  # A ConfigMap with the label grafana_dashboard, for Grafana's sidecar.
+  grafanaDashboard: false
+  # For all three, as in {release: kube-prometheus-stack}.
+  labels: {}
