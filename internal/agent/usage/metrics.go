@@ -7,15 +7,15 @@ import (
 )
 
 var (
-	memoryUsed     = describe("memory_used_bytes", "Memory of a card that a container's processes hold.")
-	memoryGranted  = describe("memory_granted_bytes", "Memory of a card that a container was granted.")
-	computeUsed    = describe("compute_used_ratio", "The part of a card's compute that a container's processes used lately.")
-	computeGranted = describe("compute_granted_ratio", "The part of a card's compute that a container was granted.")
-	overrun        = describe("overrun", "1 if a container has been over its grant for longer than --overrun-after.", "resource")
+	memoryUsed     = describe("stowage_container_gpu_memory_used_bytes", "Memory of a card that a container's processes hold.")
+	memoryGranted  = describe("stowage_container_gpu_memory_granted_bytes", "Memory of a card that a container was granted.")
+	computeUsed    = describe("stowage_container_gpu_compute_used_ratio", "The part of a card's compute that a container's processes used lately.")
+	computeGranted = describe("stowage_container_gpu_compute_granted_ratio", "The part of a card's compute that a container was granted.")
+	overrun        = describe("stowage_container_gpu_overrun", "1 if a container has been over its grant for longer than --overrun-after.", "resource")
 )
 
 func describe(name, help string, labels ...string) *prometheus.Desc {
-	return prometheus.NewDesc("stowage_container_gpu_"+name, help, append([]string{"namespace", "pod", "container", "uuid"}, labels...), nil)
+	return prometheus.NewDesc(name, help, append([]string{"namespace", "pod", "container", "uuid"}, labels...), nil)
 }
 
 // Describe implements [prometheus.Collector].
