@@ -72,6 +72,7 @@ linters:
             - stowage.dev/stowage/internal/request
             - stowage.dev/stowage/internal/rollout
             - stowage.dev/stowage/internal/whatif
+            - stowage.dev/stowage/internal/words
           deny:
             - {pkg: stowage.dev/stowage/internal, desc: controllers meet only through the API}
         autoscaler:
@@ -86,6 +87,7 @@ linters:
             - stowage.dev/stowage/internal/placement
             - stowage.dev/stowage/internal/request
             - stowage.dev/stowage/internal/whatif
+            - stowage.dev/stowage/internal/words
           deny:
             - {pkg: stowage.dev/stowage/internal, desc: controllers meet only through the API}
         operator:

@@ -48,7 +48,8 @@ race: ## Run the engine's and the scheduler's tests under the race detector
 realmagnum: ## Run the contract suite on Debian's Keystone and Magnum; see docs/magnum.md
 	go test -tags realmagnum -count=1 -timeout=10m ./test/contract -run TestReal
 
-realtools: $(REALTOOLS)/bin/helm ## Test the chart with real Helm, and an installation on real Kubernetes 1.34
+realtools: $(REALTOOLS)/bin/helm ## Test the chart with real Helm, its alerts with promtool, and an installation on real Kubernetes 1.34
+	go test -tags realtools -count=1 ./test/monitoring
 	PATH="$(CURDIR)/$(REALTOOLS)/bin:$$PATH" go test -tags realtools -count=1 -timeout=10m ./test/e2e -run '^TestReal(Helm|Oldest)'
 
 realnode: realnode-programs ## Test on a real kubelet and containerd, as root; see docs/real-node.md

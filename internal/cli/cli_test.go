@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"stowage.dev/stowage/internal/words"
 )
 
 func run(t *testing.T, stdin string, args ...string) (stdout, stderr string, code int) {
@@ -250,7 +252,7 @@ func TestTextFromOutsideStaysText(t *testing.T) {
 	if strings.Contains(report, "\x1b") {
 		t.Errorf("an escape reached the terminal: %q", report)
 	}
-	if got, want := shellWord("/tmp/it's $(x)"), `'/tmp/it'\''s $(x)'`; got != want {
+	if got, want := words.Shell("/tmp/it's $(x)"), `'/tmp/it'\''s $(x)'`; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"stowage.dev/stowage/internal/operator/installation/step"
 	"stowage.dev/stowage/internal/operator/target"
+	"stowage.dev/stowage/internal/words"
 )
 
 // difference is one item of diff's JSON.
@@ -66,7 +67,7 @@ Objects that would come or go are only named, unless -o wide is given.`,
 				}
 			})
 			if err == nil && exitCode && len(differences) > 0 {
-				return errors.New(plural(len(differences), "object") + " would change")
+				return errors.New(words.Count(len(differences), "object") + " would change")
 			}
 			return err
 		},

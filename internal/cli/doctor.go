@@ -10,6 +10,7 @@ import (
 
 	"stowage.dev/stowage/internal/doctor"
 	"stowage.dev/stowage/internal/version"
+	"stowage.dev/stowage/internal/words"
 )
 
 const nodesShown = 5
@@ -62,9 +63,9 @@ func printFindings(w io.Writer, report *doctor.Report, wide bool) {
 		}
 		fmt.Fprintf(w, "  Fix: %s\n\n", printable(f.Fix))
 	}
-	state := fmt.Sprintf("%d of %s opted in", report.OptedIn, plural(report.Nodes, "node"))
+	state := fmt.Sprintf("%d of %s opted in", report.OptedIn, words.Count(report.Nodes, "node"))
 	if !report.Installed {
-		state = plural(report.Nodes, "node") + ", without Stowage"
+		state = words.Count(report.Nodes, "node") + ", without Stowage"
 	}
-	fmt.Fprintf(w, "%s and %s; %s.\n", plural(counts[doctor.Error], "error"), plural(counts[doctor.Warning], "warning"), state)
+	fmt.Fprintf(w, "%s and %s; %s.\n", words.Count(counts[doctor.Error], "error"), words.Count(counts[doctor.Warning], "warning"), state)
 }

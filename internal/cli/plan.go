@@ -6,7 +6,6 @@ import (
 	"io"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,6 +14,7 @@ import (
 	"stowage.dev/stowage/internal/input"
 	"stowage.dev/stowage/internal/placement"
 	"stowage.dev/stowage/internal/plan"
+	"stowage.dev/stowage/internal/words"
 )
 
 type planOptions struct {
@@ -73,7 +73,7 @@ func (o *planOptions) run(cmd *cobra.Command) error {
 	}
 	err = o.format.print(cmd.OutOrStdout(), result, func(w io.Writer) { printForecast(w, result, o.format == formatWide) })
 	if err == nil && result.NeverFit > 0 {
-		return fmt.Errorf("%s can never fit", plural(result.NeverFit, "pod"))
+		return fmt.Errorf("%s can never fit", words.Count(result.NeverFit, "pod"))
 	}
 	return err
 }
@@ -130,7 +130,7 @@ func printForecast(w io.Writer, p *plan.Plan, wide bool) {
 	}
 	for _, workload := range p.Workloads {
 		for _, refusal := range workload.Refusals {
-			fmt.Fprintf(w, "  %s, %s: %s\n", printable(workload.String()), plural(refusal.Pods, "pod"), printable(refusal.Message))
+			fmt.Fprintf(w, "  %s, %s: %s\n", printable(workload.String()), words.Count(refusal.Pods, "pod"), printable(refusal.Message))
 		}
 	}
 }
@@ -146,31 +146,19 @@ func printPurchases(w io.Writer, p *plan.Plan) {
 		if b.Cards > 0 {
 			each = fmt.Sprintf("%d x %s, %s", b.Cards, printable(cmp.Or(b.Model, "GPU")), each)
 		}
-		rows, nodes = append(rows, []string{printable(b.Group), "+" + strconv.Itoa(b.Nodes), each, money(b.HourlyPrice), money(b.HourlyCost)}), nodes+b.Nodes
+		rows, nodes = append(rows, []string{printable(b.Group), "+" + strconv.Itoa(b.Nodes), each, words.Money(b.HourlyPrice), words.Money(b.HourlyCost)}), nodes+b.Nodes
 	}
 	printTable(w, rows)
-	cost := "for " + money(&p.HourlyCost) + " an hour"
+	cost := "for " + words.Money(&p.HourlyCost) + " an hour"
 	if p.UnpricedNodes == nodes {
 		cost = "at an unknown cost; give the groups an hourlyPrice"
 	} else if p.UnpricedNodes > 0 {
-		cost += ", not counting " + plural(p.UnpricedNodes, "node") + " without a price"
+		cost += ", not counting " + words.Count(p.UnpricedNodes, "node") + " without a price"
 	}
-	fmt.Fprintf(w, "\n%s would be bought, %s.\n", plural(nodes, "node"), cost)
+	fmt.Fprintf(w, "\n%s would be bought, %s.\n", words.Count(nodes, "node"), cost)
 	for _, b := range p.Purchases {
 		if b.Delay != "" {
 			fmt.Fprintf(w, "Group %s cannot grow at the moment: %s\n", printable(b.Group), printable(b.Delay))
 		}
 	}
-}
-
-// money has two decimals, or as many more as the amount has.
-func money(amount *float64) string {
-	if amount == nil {
-		return "unknown"
-	}
-	exact := strconv.FormatFloat(*amount, 'f', -1, 64)
-	if _, decimals, _ := strings.Cut(exact, "."); len(decimals) > 2 {
-		return exact
-	}
-	return strconv.FormatFloat(*amount, 'f', 2, 64)
 }

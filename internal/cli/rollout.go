@@ -16,6 +16,7 @@ import (
 
 	"stowage.dev/stowage/api/v1alpha1"
 	"stowage.dev/stowage/internal/rollout/summary"
+	"stowage.dev/stowage/internal/words"
 )
 
 func newRollout() *cobra.Command {
@@ -89,7 +90,7 @@ func onRollout(cmd *cobra.Command, run func(context.Context, *rolloutCall) error
 
 func oneRollout(_ *cobra.Command, args []string) error {
 	if len(args) != 1 {
-		return fmt.Errorf("name one Rollout, as NAME or rollout/NAME; got %s", plural(len(args), "argument"))
+		return fmt.Errorf("name one Rollout, as NAME or rollout/NAME; got %s", words.Count(len(args), "argument"))
 	}
 	return nil
 }

@@ -22,6 +22,7 @@ import (
 	"stowage.dev/stowage/api/v1alpha1"
 	"stowage.dev/stowage/internal/kube"
 	"stowage.dev/stowage/internal/rollout/adoption"
+	"stowage.dev/stowage/internal/words"
 )
 
 type adoptCommand struct {
@@ -47,7 +48,7 @@ Stop a GitOps tool from applying the Deployment first, or it will come back.`,
   stowage rollout adopt asr --dry-run -o yaml > rollout.yaml`,
 		Args: func(_ *cobra.Command, args []string) (err error) {
 			if len(args) != 1 {
-				return fmt.Errorf("name one workload, as NAME, deployment/NAME or replicaset/NAME; got %s", plural(len(args), "argument"))
+				return fmt.Errorf("name one workload, as NAME, deployment/NAME or replicaset/NAME; got %s", words.Count(len(args), "argument"))
 			}
 			a.workload, err = parseWorkload(cmp.Or(from, args[0]))
 			return err

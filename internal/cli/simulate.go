@@ -15,6 +15,7 @@ import (
 	"stowage.dev/stowage/internal/placement"
 	"stowage.dev/stowage/internal/simulate"
 	"stowage.dev/stowage/internal/whatif"
+	"stowage.dev/stowage/internal/words"
 )
 
 type simulateOptions struct {
@@ -167,7 +168,7 @@ func printResult(w io.Writer, r *simulate.Result) {
 	cards := func(amount float64) string { return strconv.FormatFloat(amount, 'f', 2, 64) }
 	summary := [][]string{
 		{"Policy", string(r.Policy)},
-		{"Cluster", plural(r.Nodes, "node") + ", " + plural(r.Cards, "card")},
+		{"Cluster", words.Count(r.Nodes, "node") + ", " + words.Count(r.Cards, "card")},
 		{"Pods", fmt.Sprintf("%d placed, %d refused", r.Placed, r.Refused)},
 		{"Demanded", cards(r.DemandedCards) + " cards"},
 		{"Allocated", fmt.Sprintf("%s cards (%.2f%%)", cards(r.AllocatedCards), r.AllocatedPercent)},

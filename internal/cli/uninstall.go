@@ -21,6 +21,7 @@ import (
 	"stowage.dev/stowage/internal/kube"
 	"stowage.dev/stowage/internal/manifests"
 	"stowage.dev/stowage/internal/operator/target"
+	"stowage.dev/stowage/internal/words"
 )
 
 type uninstallCommand struct {
@@ -198,7 +199,7 @@ func (u *uninstallCommand) removeOperator(ctx context.Context) error {
 		if err := u.List(ctx, served); err != nil && !isUnserved(err) {
 			return err
 		} else if len(served.Items) > 0 {
-			u.tell("The operator stays, since it serves %s", plural(len(served.Items), kind))
+			u.tell("The operator stays, since it serves %s", words.Count(len(served.Items), kind))
 			return nil
 		}
 	}

@@ -21,6 +21,7 @@ import (
 	"stowage.dev/stowage/internal/sandbox/demo"
 	"stowage.dev/stowage/internal/sandbox/simnode"
 	"stowage.dev/stowage/internal/whatif"
+	"stowage.dev/stowage/internal/words"
 )
 
 const defaultDir = ".stowage"
@@ -86,7 +87,7 @@ func (o *upOptions) run(cmd *cobra.Command) error {
 			_, stopErr := dir.Down(context.WithoutCancel(ctx))
 			return errors.Join(err, stopErr)
 		}
-		fmt.Fprintf(stdout, "  %s down --dir %s\n", invocation(), shellWord(o.dir))
+		fmt.Fprintf(stdout, "  %s down --dir %s\n", invocation(), words.Shell(o.dir))
 		return nil
 	}
 
@@ -133,7 +134,7 @@ func (o *upOptions) furnish(ctx context.Context, dir sandbox.Dir, fleet *input.F
 			return err
 		}
 		if kept > 0 && o.nodes != "" {
-			fmt.Fprintf(stderr, "The sandbox keeps %s from earlier runs, unchanged. For the file's nodes alone, use a new --dir.\n", plural(kept, "node"))
+			fmt.Fprintf(stderr, "The sandbox keeps %s from earlier runs, unchanged. For the file's nodes alone, use a new --dir.\n", words.Count(kept, "node"))
 		}
 	}
 	ready := time.Since(began)
@@ -147,7 +148,7 @@ func (o *upOptions) furnish(ctx context.Context, dir sandbox.Dir, fleet *input.F
 		return err
 	}
 	usage := occupancy.Of(snapshot, "")
-	fmt.Fprintf(stdout, "The sandbox is ready after %.1f s, with %s and %s.\n", ready.Seconds(), plural(len(usage.Nodes), "node"), plural(usage.Cards, "card"))
+	fmt.Fprintf(stdout, "The sandbox is ready after %.1f s, with %s and %s.\n", ready.Seconds(), words.Count(len(usage.Nodes), "node"), words.Count(usage.Cards, "card"))
 	fmt.Fprintln(stdout, "The control plane is real. The nodes are simulated: no container runs and no GPU is used.")
 	fmt.Fprintln(stdout, "Dashboard:", state.URLs[sandbox.Dashboard])
 	if o.demo {
@@ -186,7 +187,7 @@ func tellDemo(ctx context.Context, c client.Client, w io.Writer) (*occupancy.Clu
 }
 
 func (o *upOptions) printNextSteps(w io.Writer, dir sandbox.Dir, usage *occupancy.Cluster) {
-	fmt.Fprintf(w, "\nNext:\n  export KUBECONFIG=%s\n  kubectl get pods -o wide\n  %s top\n", shellWord(dir.Kubeconfig()), invocation())
+	fmt.Fprintf(w, "\nNext:\n  export KUBECONFIG=%s\n  kubectl get pods -o wide\n  %s top\n", words.Shell(dir.Kubeconfig()), invocation())
 	if len(usage.Waiting) > 0 {
 		fmt.Fprintf(w, "  %s why %s\n", invocation(), usage.Waiting[0])
 	}
@@ -210,7 +211,7 @@ func invocation() string {
 	if strings.Contains(os.Args[0], "go-build") {
 		return "go run ./cmd/stowage"
 	}
-	return shellWord(os.Args[0])
+	return words.Shell(os.Args[0])
 }
 
 func newDown() *cobra.Command {

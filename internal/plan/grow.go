@@ -11,6 +11,7 @@ import (
 	"stowage.dev/stowage/internal/autoscaler/decide"
 	"stowage.dev/stowage/internal/autoscaler/step"
 	"stowage.dev/stowage/internal/request"
+	"stowage.dev/stowage/internal/words"
 )
 
 // grow makes the decisions that the autoscaler would, one after another. To each, the earlier ones' nodes are coming.
@@ -20,7 +21,7 @@ func (p *planner) grow(ctx context.Context) error {
 		if err := p.buyFor(ctx, waiting); err != nil {
 			return err
 		}
-		p.note("the cluster has %s waiting already; what is bought for those is not in the cost", count(len(waiting), "pod"))
+		p.note("the cluster has %s waiting already; what is bought for those is not in the cost", words.Count(len(waiting), "pod"))
 		clear(p.bought)
 	}
 

@@ -133,10 +133,3 @@ func (n *notes) note(format string, args ...any) {
 		*n = append(*n, text)
 	}
 }
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}

@@ -16,6 +16,7 @@ import (
 	"stowage.dev/stowage/internal/placement"
 	"stowage.dev/stowage/internal/request"
 	"stowage.dev/stowage/internal/whatif"
+	"stowage.dev/stowage/internal/words"
 )
 
 func (p *planner) report(ctx context.Context) (*Plan, error) {
@@ -73,7 +74,7 @@ func (p *planner) tallySeats(owners map[*corev1.Pod]*workload) {
 	}
 	for _, group := range slices.Sorted(maps.Keys(newNodes)) {
 		if coming := len(newNodes[group]) - p.bought[group]; coming > 0 {
-			p.note("the plan uses %s that group %s gets in any case, and does not count the cost", count(coming, "node"), group)
+			p.note("the plan uses %s that group %s gets in any case, and does not count the cost", words.Count(coming, "node"), group)
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"stowage.dev/stowage/api/v1alpha1"
 	"stowage.dev/stowage/internal/cloud"
+	"stowage.dev/stowage/internal/words"
 )
 
 // Backoff is how long a group is passed over after it has failed to grow. It
@@ -67,7 +68,7 @@ func (p *pass) followOrders(g *group) {
 	for i := range g.Status.Orders {
 		if order := &g.Status.Orders[i]; !order.Failed && p.past(order.Since, p.Provision) {
 			order.Failed = true
-			g.backOff(p.Backoff, fmt.Sprintf("%s did not become ready for pods in %s", count(int(order.Servers), "server"), p.Provision))
+			g.backOff(p.Backoff, fmt.Sprintf("%s did not become ready for pods in %s", words.Count(int(order.Servers), "server"), p.Provision))
 		}
 	}
 	p.removeStillborn(g)
@@ -148,6 +149,6 @@ func (p *pass) removeStillborn(g *group) {
 	}
 	if len(ids) > 0 {
 		g.requestResize(g.cloud.Size, g.cloud.Size-len(ids), ids)
-		g.note(v1alpha1.ActionCleanUp, "Removing %s that never joined the cluster: %s", count(len(ids), "server"), list(names))
+		g.note(v1alpha1.ActionCleanUp, "Removing %s that never joined the cluster: %s", words.Count(len(ids), "server"), list(names))
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"stowage.dev/stowage/internal/autoscaler/decide"
 	"stowage.dev/stowage/internal/autoscaler/template"
 	"stowage.dev/stowage/internal/cloud"
+	"stowage.dev/stowage/internal/words"
 )
 
 // outagePatience is how long the cloud may be unreadable before Rollouts are told not to count on it.
@@ -119,7 +120,7 @@ func (p *pass) unaccounted(g *group) *obstacle {
 	if lost == 0 || g.Status.Resize != nil {
 		return nil
 	}
-	message := count(lost, "server") + " never joined the cluster"
+	message := words.Count(lost, "server") + " never joined the cluster"
 	if len(p.withoutNodes(g)) == 0 {
 		message += ", and the cloud does not name them; a resize without names could remove a working node, so find and remove them yourself"
 	}

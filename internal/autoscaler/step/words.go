@@ -21,13 +21,6 @@ func clip(message string) string {
 	return strings.ToValidUTF8(message[:longestMessage], "") + "..."
 }
 
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
 // list gives the first few names in order, so that a message does not change from pass to pass.
 func list(names []string) string {
 	names = slices.Sorted(slices.Values(names))
