@@ -37,22 +37,22 @@ func (s samples) sum(prefix string) (sum float64, series int) {
 
 func nearly(a, b float64) bool { return math.Abs(a-b) < 1e-9 }
 
-// target is a process's /metrics.
-type target struct {
+// endpoint is a process's /metrics.
+type endpoint struct {
 	*testing.T
 	client *http.Client
 	url    string
 }
 
-func newTarget(t *testing.T, config *rest.Config, server string) target {
+func newTarget(t *testing.T, config *rest.Config, server string) endpoint {
 	t.Helper()
 	httpClient, err := rest.HTTPClientFor(config)
 	must(t, err)
-	return target{t, httpClient, server + "/metrics"}
+	return endpoint{t, httpClient, server + "/metrics"}
 }
 
 // scrape returns Stowage's own series.
-func (t target) scrape() (samples, error) {
+func (t endpoint) scrape() (samples, error) {
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, t.url, nil)
 	must(t.T, err)
 	response, err := t.client.Do(request)
@@ -75,7 +75,7 @@ func (t target) scrape() (samples, error) {
 }
 
 // await returns the first scrape of which something holds.
-func (t target) await(what string, holds func(samples) bool) (got samples) {
+func (t endpoint) await(what string, holds func(samples) bool) (got samples) {
 	t.Helper()
 	eventually(t.T, func() (err error) {
 		if got, err = t.scrape(); err != nil {
@@ -86,7 +86,7 @@ func (t target) await(what string, holds func(samples) bool) (got samples) {
 	return got
 }
 
-func (t target) shows(want samples) samples {
+func (t endpoint) shows(want samples) samples {
 	t.Helper()
 	return t.await(fmt.Sprint(want), func(got samples) bool {
 		for series, value := range want {
@@ -98,13 +98,13 @@ func (t target) shows(want samples) samples {
 	})
 }
 
-func (t target) showsNo(prefix string) {
+func (t endpoint) showsNo(prefix string) {
 	t.Helper()
 	t.await("no "+prefix, func(got samples) bool { _, series := got.sum(prefix); return series == 0 })
 }
 
 // showsWaiting waits until pods wait for those reasons, and for no other.
-func (t target) showsWaiting(reasons ...string) {
+func (t endpoint) showsWaiting(reasons ...string) {
 	t.Helper()
 	const metric = "stowage_scheduler_waiting_pods"
 	t.await(fmt.Sprint("pods waiting for ", reasons), func(got samples) bool {
@@ -130,7 +130,7 @@ func TestMetricsOfTheSchedulerAndTheAutoscaler(t *testing.T) {
 	must(t, err)
 	admin, err := dir.RESTConfig()
 	must(t, err)
-	scheduler := func(t *testing.T) target { return newTarget(t, admin, state.URLs[sandbox.Scheduler]) }
+	scheduler := func(t *testing.T) endpoint { return newTarget(t, admin, state.URLs[sandbox.Scheduler]) }
 
 	t.Run("waiting pods", func(t *testing.T) { countsWaitingPods(newLab(t, dir, 0, 1), scheduler(t)) })
 	t.Run("stranded GPU", func(t *testing.T) {
@@ -142,7 +142,7 @@ func TestMetricsOfTheSchedulerAndTheAutoscaler(t *testing.T) {
 	})
 }
 
-func countsWaitingPods(l *lab, scheduler target) {
+func countsWaitingPods(l *lab, scheduler endpoint) {
 	scheduler.showsWaiting()
 	l.refuse("first", percent(70))
 	scheduler.showsWaiting("NoNodes")
@@ -171,7 +171,7 @@ func countsWaitingPods(l *lab, scheduler target) {
 	l.kill("second")
 }
 
-func countsStrandedGPU(l *lab, scheduler target) {
+func countsStrandedGPU(l *lab, scheduler endpoint) {
 	const metric = "stowage_gpu_stranded_cards"
 	want := func(smallRemainder, outOfMemory float64) {
 		l.Helper()
@@ -206,7 +206,7 @@ func leavesVerdictsToTheLeader(t *testing.T, dir sandbox.Dir) {
 	standby.showsNo("stowage_scheduler_waiting_pods")
 }
 
-func reportsGroups(f *farm, autoscaler target) {
+func reportsGroups(f *farm, autoscaler endpoint) {
 	group := fmt.Sprintf("group=%q", f.named("t4"))
 	const unavailable = `stowage_autoscaler_cloud_errors_total{kind="CloudUnavailable"}`
 	before := autoscaler.shows(samples{
@@ -236,7 +236,7 @@ func TestTheLeadingControllerReportsRolloutsAndQuotas(t *testing.T) {
 	dir, webhook := apiServer(t, ""), freeAddress(t)
 	startScheduler(t, "--kubeconfig="+dir.KubeconfigOf(sandbox.Scheduler), "--leader-elect=false")
 	start(t, sandbox.Nodes, string(dir))
-	replica := func(flags ...string) (target, func(syscall.Signal)) {
+	replica := func(flags ...string) (endpoint, func(syscall.Signal)) {
 		address := freeAddress(t)
 		return newTarget(t, &rest.Config{}, "http://"+address), startController(t, dir, webhook, append(flags, "--metrics-address="+address)...)
 	}
