@@ -119,7 +119,10 @@ func (p patient) checkConditions() (found []Finding) {
 		found = one(Error, "Agent", "The node's agent has not reported "+strings.Join(silent, ", "), "Check that stowage-agent runs on the node, and see its log.")
 	}
 	for _, c := range p.inventory.Conditions {
-		found = append(found, fromCondition("", c)...)
+		// A simulated kubelet has no settings to mend.
+		if c.Type != v1alpha1.ConditionAllocatableMatches || !p.simulated() {
+			found = append(found, fromCondition("", c)...)
+		}
 	}
 	return found
 }

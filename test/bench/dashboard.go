@@ -147,7 +147,7 @@ func (v *viewing) responds() error {
 	}
 	worst, worstErr := v.run(`window.before === document.querySelector(".headline").innerText ? NaN : window.worst`)
 	began := time.Now()
-	typeErr := chromedp.Do(v.page, chromedp.KeyEvent("/node-0777"))
+	typeErr := chromedp.Do(v.page, chromedp.SendKeys(chromedp.CSS("input[type=search]"), "node-0777"))
 	_, err := v.run(painted, "#node-openb-node-0777:only-child")
 	if err := errors.Join(worstErr, typeErr, err); err != nil {
 		return err

@@ -131,7 +131,10 @@ func (v viewer) filters() {
 	pod := v.run("needle-"+v.name, percent(10))
 	v.openMap()
 	v.page.awaitScript("3", `document.querySelectorAll(".node").length`)
-	v.page.press("/Needle-" + v.name)
+	v.page.press("/")
+	// The driver sends the key's character even though the page has taken the key.
+	v.page.awaitScript("search", `(document.activeElement.select(), document.activeElement.type)`)
+	v.page.press("Needle-" + v.name)
 	v.page.awaitScript("node-"+pod.Spec.NodeName, `[...document.querySelectorAll(".node")].map(node => node.id)`)
 	v.page.shows(".headline", "0.1 by the pods that match")
 	v.page.press("x")
