@@ -26,7 +26,9 @@ type HostedScheduler struct {
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
 	Spec HostedSchedulerSpec `json:"spec"`
+	// Status is there from the start, or Helm and Flux would take a new HostedScheduler for a ready one.
 	// +optional
+	// +kubebuilder:default={observedGeneration: 0}
 	Status HostedSchedulerStatus `json:"status,omitzero"`
 }
 

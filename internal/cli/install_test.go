@@ -73,7 +73,7 @@ func TestInstallRefusesBadInputBeforeItAsksACluster(t *testing.T) {
 		{"-f - b", remoteInstallation, "the command line names another"},
 		{"-f -", strings.Replace(remoteInstallation, "name: a, ", "", 1), "needs a name"},
 		{"-f -", remoteInstallation + "\n---\n" + remoteInstallation, "a second Installation"},
-		{"-f -", strings.Replace(remoteInstallation, "version:", "verison:", 1), "verison"},
+		{"-f -", strings.Replace(remoteInstallation, "version:", "versions:", 1), "versions"},
 		{"-f -", "{apiVersion: v1, kind: Namespace}", "found no object with kind: Installation"},
 	} {
 		args := append(strings.Fields("install "+test.flags), "--kubeconfig", write(t, ""))

@@ -42,7 +42,7 @@ func newWhy() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return output.print(cmd.OutOrStdout(), explained[0], func(w io.Writer) { printExplanation(w, &explained[0]) })
+			return output.print(cmd.OutOrStdout(), explained, func(w io.Writer) { printExplanation(w, &explained) })
 		},
 	}
 	cluster.add(cmd, "The pod's namespace")

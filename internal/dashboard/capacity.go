@@ -42,14 +42,8 @@ type totals struct {
 	// Cost is for an hour. A node's price is split evenly over its cards.
 	Cost, IdleCost float64
 	Priced         bool
-	// Nodes are those whose first card is of the model.
-	Nodes []miniature
-}
-
-// miniature is a node in the overview, with a class for each card.
-type miniature struct {
-	Name, Title string
-	Cards       []string
+	// Overview has the nodes whose first card is of the model.
+	Overview overview
 }
 
 func capacityOf(v *visit) (*capacity, error) {
@@ -119,8 +113,7 @@ func (c *capacity) sum(nodes []*occupancy.Node, prices map[string]*float64) {
 			}
 		}
 		if c.Overview && len(node.Cards) > 0 {
-			model := byModel[node.Cards[0].Model]
-			model.Nodes = append(model.Nodes, miniatureOf(node))
+			byModel[node.Cards[0].Model].Overview.add(node)
 		}
 	}
 	c.ByModel = slices.SortedFunc(maps.Values(byModel), func(a, b *totals) int { return cmp.Or(cmp.Compare(b.Cards, a.Cards), cmp.Compare(a.Model, b.Model)) })
@@ -153,20 +146,4 @@ func (t totals) Bar() *bar {
 		add(t.Allocated, segment{Kind: "used", Title: t.Share(t.Allocated) + " allocated"}).
 		add(t.Stranded, segment{Kind: "stranded", Title: t.Share(t.Stranded) + " stranded"}).
 		add(t.Unavailable, segment{Kind: "unhealthy", Title: t.Share(t.Unavailable) + " unavailable"})
-}
-
-func miniatureOf(node *occupancy.Node) miniature {
-	m := miniature{Name: node.Name}
-	var allocated, stranded int64
-	for _, card := range node.Cards {
-		class := fmt.Sprint("w", card.AllocatedPercent)
-		if !card.Healthy {
-			class += " unhealthy"
-		} else if card.StrandedPercent > 0 {
-			class += " stranded"
-		}
-		m.Cards, allocated, stranded = append(m.Cards, class), allocated+card.AllocatedPercent, stranded+card.StrandedPercent
-	}
-	m.Title = fmt.Sprintf("%s: %s of %d allocated, %s stranded", node.Name, cards(allocated), len(node.Cards), cards(stranded))
-	return m
 }

@@ -35,7 +35,7 @@ func TestTotalsAccountForEveryCardAndPrice(t *testing.T) {
 	if diff := cmp.Diff([]*totals{
 		{Model: "T4", Cards: 4, Allocated: 165, Free: 75, Stranded: 10, Unavailable: 150, Priced: true, Cost: 4, IdleCost: 2.35},
 		{Model: "A100", Cards: 2, Allocated: 100, Unavailable: 100},
-	}, c.ByModel, cmpopts.EquateApprox(0, 1e-9)); diff != "" || c.Cost != 4.5 || c.Unpriced != 1 || c.Total.Allocated != 265 {
+	}, c.ByModel, cmpopts.EquateApprox(0, 1e-9), cmpopts.IgnoreTypes(overview{})); diff != "" || c.Cost != 4.5 || c.Unpriced != 1 || c.Total.Allocated != 265 {
 		t.Errorf("got %+v, and by model (-want +got):\n%s", c, diff)
 	}
 }
@@ -70,5 +70,17 @@ func TestABarShowsEveryPartAndIsFullWhenItsPartsAre(t *testing.T) {
 		if !slices.Equal(got, test.want) {
 			t.Errorf("%v of %d have the widths %v, want %v", test.parts, test.total, got, test.want)
 		}
+	}
+}
+
+func TestTheOverviewDrawsEachCardOnceAndWrapsBetweenNodes(t *testing.T) {
+	var o overview
+	o.x = overviewWidth - 2*overviewStep
+	o.add(nodeOf("a", "", occupancy.Card{Healthy: true, AllocatedPercent: 50, StrandedPercent: 50}, occupancy.Card{Healthy: true}, occupancy.Card{}))
+	if diff := cmp.Diff(
+		[]string{"M0 25h4v7h-4z", "M0 18h4v7h-4z", "M5 18h4v14h-4z", "M10 18h4v14h-4z", "a: 0.5 of 3 allocated, 0.5 stranded", "0 0 1240 32"},
+		[]string{o.Allocated.String(), o.Stranded.String(), o.Free.String(), o.Unhealthy.String(), o.Blocks[0].Title, o.ViewBox()},
+	); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
 	}
 }

@@ -35,8 +35,9 @@ type Options struct {
 // Server is a dashboard. It asks nothing of the cluster until [Server.Connect] or its first page.
 type Server struct {
 	Options
-	source *source
-	pages  *renderer
+	source    *source
+	explainer *explainer
+	pages     *renderer
 	// planning holds a place for each plan that is being made.
 	planning chan struct{}
 }
@@ -46,7 +47,10 @@ func New(ctx context.Context, options Options) *Server {
 	if options.Token == "" {
 		options.Token = rand.Text()
 	}
-	return &Server{Options: options, source: newSource(ctx, options.Config), pages: newRenderer(links{options.Token}), planning: make(chan struct{}, 1)}
+	return &Server{
+		Options: options, source: newSource(ctx, options.Config), explainer: newExplainer(ctx),
+		pages: newRenderer(links{options.Token}), planning: make(chan struct{}, 1),
+	}
 }
 
 // Connect returns once the cluster has been read, or has failed to answer.
@@ -91,7 +95,7 @@ func (s *Server) Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /{$}", show(s, capacityTab, "capacity", capacityOf))
 	mux.Handle("GET /pods/{namespace}/{name}", show(s, tab{Title: "Pod"}, "pod", podOf))
-	mux.Handle("GET /waiting", show(s, waitingTab, "waiting", waitingOf))
+	mux.Handle("GET /waiting", show(s, waitingTab, "waiting", s.waitingOf))
 	mux.Handle("GET /rollouts", show(s, rolloutsTab, "rollouts", s.rolloutsOf))
 	mux.Handle("GET /groups", show(s, groupsTab, "groups", groupsOf))
 	mux.Handle("GET /quotas", show(s, quotasTab, "quotas", quotasOf))

@@ -75,15 +75,16 @@ func (m *mirror) watch(ctx context.Context, list client.ObjectList) (cache.Infor
 	}
 	kind.Kind = strings.TrimSuffix(kind.Kind, "List")
 	m.mu.Lock()
-	defer m.mu.Unlock()
-	if informer := m.watching[kind]; informer != nil {
+	informer := m.watching[kind]
+	m.mu.Unlock()
+	if informer != nil {
 		return informer, nil
 	}
+	// Two that come here at once get the same informer, and each change is only counted twice.
 	if err := m.try(ctx, list.DeepCopyObject().(client.ObjectList)); err != nil {
 		return nil, err
 	}
-	informer, err := m.GetInformerForKind(ctx, kind, cache.BlockUntilSynced(false))
-	if err != nil {
+	if informer, err = m.GetInformerForKind(ctx, kind, cache.BlockUntilSynced(false)); err != nil {
 		return nil, err
 	}
 	if _, err := informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
@@ -91,6 +92,8 @@ func (m *mirror) watch(ctx context.Context, list client.ObjectList) (cache.Infor
 	}); err != nil {
 		return nil, err
 	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	m.watching[kind] = informer
 	return informer, nil
 }

@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"net/http"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
 )
 
 const (
 	// firstWait is how long a page waits for the cluster to be read, before it says that it is being.
-	firstWait = 1500 * time.Millisecond
+	firstWait = 750 * time.Millisecond
 	// staleAfter renews a page for what no watch reports: ages, and a pod's events.
 	staleAfter = 5 * time.Second
 )
@@ -55,6 +57,9 @@ type visit struct {
 	now time.Time
 }
 
+// since allows for a cluster whose clock is ahead.
+func (v *visit) since(then time.Time) string { return duration.HumanDuration(max(0, v.now.Sub(then))) }
+
 // notFound is an error for a page of something that is not there.
 type notFound struct{ error }
 
@@ -69,7 +74,7 @@ func show[V any](s *Server, current tab, template string, build func(*visit) (*V
 		p := page[V]{frame: frame{Title: current.Title, Cluster: s.Name}}
 		var m *mirror
 		m, p.Outage = s.source.present()
-		p.Version = fmt.Sprintf(`"%d-%d-%t-%t"`, s.source.changes.Load(), v.now.Truncate(staleAfter).Unix(), m != nil, p.Outage != nil)
+		p.Version = fmt.Sprintf(`"%d-%d-%t-%t"`, s.source.changes.Load()+s.explainer.news.Load(), v.now.Truncate(staleAfter).Unix(), m != nil, p.Outage != nil)
 		if r.Header.Get("If-None-Match") == p.Version {
 			w.WriteHeader(http.StatusNotModified)
 			return

@@ -44,7 +44,7 @@ func podOf(v *visit) (*podPage, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &podPage{Explanation: explained[0], Pod: pod, Age: v.since(pod.CreationTimestamp.Time), Annotations: map[string]string{}}
+	p := &podPage{Explanation: explained, Pod: pod, Age: v.since(pod.CreationTimestamp.Time), Annotations: map[string]string{}}
 	p.Grant, _ = request.Grant(pod)
 	for key, value := range pod.Annotations {
 		// That one repeats the manifest, with whatever its variables hold, on a page that people show to others.

@@ -6,11 +6,13 @@ import (
 	"sync/atomic"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/occupancy"
 	"stowage.dev/stowage/internal/whatif"
 )
 
@@ -29,8 +31,9 @@ type source struct {
 	changes atomic.Uint64
 	link    atomic.Pointer[link]
 
-	mu   sync.Mutex
-	last *state
+	mu         sync.Mutex
+	last       *state
+	accountant occupancy.Accountant
 }
 
 // link has the last mirror also during an outage.
@@ -98,7 +101,12 @@ func (s *source) connect(ctx context.Context, config *rest.Config) (*mirror, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, longestRead)
 	defer cancel()
-	if _, err := whatif.ReadOccupancy(ctx, m); err != nil {
+	// The largest kind is under way while the others are read. If that fails, so does the reading.
+	_, _ = m.watch(ctx, &corev1.PodList{})
+	if _, err = whatif.ReadOccupancy(ctx, m); err == nil {
+		_, err = s.state(ctx, m)
+	}
+	if err != nil {
 		m.stop()
 		return nil, err
 	}
@@ -110,7 +118,7 @@ func (s *source) state(ctx context.Context, m *mirror) (*state, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if changes := s.changes.Load(); s.last == nil || s.last.mirror != m || s.last.changes != changes || s.last.isWorthAnotherTry() {
-		next, err := readState(ctx, m)
+		next, err := readState(ctx, m, &s.accountant)
 		if err != nil {
 			return nil, err
 		}

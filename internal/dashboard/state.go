@@ -32,7 +32,7 @@ type state struct {
 	rolloutsErr, groupsErr error
 }
 
-func readState(ctx context.Context, m *mirror) (*state, error) {
+func readState(ctx context.Context, m *mirror, accountant *occupancy.Accountant) (*state, error) {
 	snapshot, err := whatif.ReadOccupancy(ctx, m)
 	if err != nil {
 		return nil, err
@@ -40,7 +40,7 @@ func readState(ctx context.Context, m *mirror) (*state, error) {
 	slices.SortFunc(snapshot.Pods, func(a, b *corev1.Pod) int {
 		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
-	s := &state{mirror: m, readAt: time.Now(), occupancy: occupancy.Of(snapshot, ""), pods: snapshot.Pods}
+	s := &state{mirror: m, readAt: time.Now(), occupancy: accountant.Of(snapshot, ""), pods: snapshot.Pods}
 	for _, pod := range s.pods {
 		if pod.Spec.NodeName == "" && pod.DeletionTimestamp == nil && !request.Finished(pod) {
 			s.waiting = append(s.waiting, pod)

@@ -3,12 +3,10 @@ package dashboard
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/duration"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"stowage.dev/stowage/api/v1alpha1"
@@ -28,7 +26,7 @@ type waiting struct {
 	Pager  pager
 }
 
-// queue is waiting pods that are alike, and the explanation of the oldest.
+// queue is waiting pods that are alike, and the explanation of the oldest. That has no state until it is made.
 type queue struct {
 	why.Explanation
 	Workload, Age string
@@ -54,7 +52,7 @@ func likenessOf(pod *corev1.Pod) likeness {
 	return likeness{owner.UID, pod.Labels[v1alpha1.LabelRevision], pod.Status.NominatedNodeName, len(pod.Spec.SchedulingGates)}
 }
 
-func waitingOf(v *visit) (*waiting, error) {
+func (s *Server) waitingOf(v *visit) (*waiting, error) {
 	w, namespaces, queues := &waiting{Filter: filterOf(v.URL.Query())}, sets.New[string](), map[likeness]*queue{}
 	for _, pod := range v.waiting {
 		if namespaces.Insert(pod.Namespace); !w.Filter.admits(pod.Namespace, pod.Name) {
@@ -70,18 +68,19 @@ func waitingOf(v *visit) (*waiting, error) {
 	w.Filter.offer("Namespace", w.Filter.Namespace, namespaces)
 	w.Queues, w.Pager = paged(v, w.Queues, queuesPerPage)
 
-	oldest, said := make([]*corev1.Pod, len(w.Queues)), autoscalersLatest(v)
+	oldest := make([]*corev1.Pod, len(w.Queues))
 	for i, q := range w.Queues {
 		oldest[i] = q.Pods[0]
+	}
+	found := s.explainer.explain(v.state, oldest)
+	for _, q := range w.Queues {
+		q.Explanation = found.explanations[q.Pods[0].UID].Explanation
+		q.PodName = occupancy.NameOf(q.Pods[0])
 		for _, pod := range q.Pods {
-			q.Autoscaler = cmp.Or(q.Autoscaler, said[pod.UID])
+			q.Autoscaler = cmp.Or(q.Autoscaler, found.autoscaler[pod.UID])
 		}
 	}
-	explanations, err := why.Explain(v.Context(), v.mirror, oldest...)
-	for i, explanation := range explanations {
-		w.Queues[i].Explanation = explanation
-	}
-	return w, err
+	return w, found.err
 }
 
 // Named returns the first few pods.
@@ -94,27 +93,3 @@ func (q *queue) Named() (names []occupancy.PodName) {
 
 // Unnamed counts the others.
 func (q *queue) Unnamed() int { return max(0, len(q.Pods)-podsNamed) }
-
-// autoscalersLatest is by pod. The mirror has no other events.
-func autoscalersLatest(v *visit) map[types.UID]string {
-	var events corev1.EventList
-	_ = v.mirror.List(v.Context(), &events) // the explanations stand without them
-	slices.SortFunc(events.Items, func(a, b corev1.Event) int { return timeOf(&a).Compare(timeOf(&b)) })
-	said := map[types.UID]string{}
-	for i := range events.Items {
-		said[events.Items[i].InvolvedObject.UID] = events.Items[i].Message
-	}
-	return said
-}
-
-// timeOf is when an event was last seen, in either API's terms.
-func timeOf(event *corev1.Event) time.Time {
-	times := []time.Time{event.CreationTimestamp.Time, event.EventTime.Time, event.LastTimestamp.Time}
-	if event.Series != nil {
-		times = append(times, event.Series.LastObservedTime.Time)
-	}
-	return slices.MaxFunc(times, time.Time.Compare)
-}
-
-// since allows for a cluster whose clock is ahead.
-func (v *visit) since(then time.Time) string { return duration.HumanDuration(max(0, v.now.Sub(then))) }

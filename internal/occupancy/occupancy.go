@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	resourcehelper "k8s.io/component-helpers/resource"
 
 	"stowage.dev/stowage/api/v1alpha1"
 	"stowage.dev/stowage/internal/placement"
@@ -100,19 +99,25 @@ func (p PodName) String() string {
 // Of covers the named nodes, or all. A namespace limits the pods that are
 // listed, not those that are counted.
 func Of(s *whatif.Snapshot, namespace string, nodes ...string) *Cluster {
+	return new(Accountant).Of(s, namespace, nodes...)
+}
+
+// Of is as the function is, and quicker for a snapshot that is much like the last.
+func (a *Accountant) Of(s *whatif.Snapshot, namespace string, nodes ...string) *Cluster {
+	a.read(s.Pods)
 	c := &Cluster{Nodes: []Node{}, Waiting: []PodName{}}
 	listed := func(pod *corev1.Pod) bool { return namespace == "" || pod.Namespace == namespace }
 	podsOn, shapes := map[string][]*corev1.Pod{}, map[string]*placement.Demand{}
 	for _, pod := range s.Pods {
-		if request.Finished(pod) {
+		f := a.facts[pod.UID]
+		if f == nil {
 			continue
 		}
 		podsOn[pod.Spec.NodeName] = append(podsOn[pod.Spec.NodeName], pod)
-		demand, err := request.Demand(pod)
-		if err == nil && demand.WantsCards() && isOurs(pod) {
-			shapes[demand.Key()] = demand
+		if f.shape != "" && isOurs(pod) {
+			shapes[f.shape] = f.demand
 		}
-		if pod.Spec.NodeName == "" && listed(pod) && (err != nil || demand.WantsCards() || demand.WantsPools() && isOurs(pod)) {
+		if pod.Spec.NodeName == "" && listed(pod) && (f.demand == nil || f.demand.WantsCards() || f.demand.WantsPools() && isOurs(pod)) {
 			c.Waiting = append(c.Waiting, NameOf(pod))
 		}
 	}
@@ -128,7 +133,7 @@ func Of(s *whatif.Snapshot, namespace string, nodes ...string) *Cluster {
 			continue
 		}
 		n := Node{Name: node.Name, Object: node, Inventory: inventories[node.Name], Pods: podsOn[node.Name]}
-		n.account(workload, listed)
+		a.account(&n, workload, listed)
 		c.Nodes = append(c.Nodes, n)
 		for _, card := range n.Cards {
 			c.Cards, allocated, stranded = c.Cards+1, allocated+card.AllocatedPercent, stranded+card.StrandedPercent
@@ -144,16 +149,16 @@ func isOurs(pod *corev1.Pod) bool {
 	return pod.Spec.SchedulerName == v1alpha1.SchedulerName || request.UsesOwnNames(pod)
 }
 
-func (n *Node) account(workload []*placement.Demand, listed func(*corev1.Pod) bool) {
+func (a *Accountant) account(n *Node, workload []*placement.Demand, listed func(*corev1.Pod) bool) {
 	state := request.Node(n.Object, n.Inventory)
 	state.Allocatable, state.CPUPools = request.Resources(n.Object.Status.Allocatable), request.Pools(n.Inventory)
 	var requested placement.Resources
 	holders, holdings := map[string][]Holder{}, make([]request.Holding, len(n.Pods))
 	for i, pod := range n.Pods {
-		its := request.Resources(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true}))
+		its := a.facts[pod.UID].requested
 		requested.MilliCPU, requested.MemoryBytes = requested.MilliCPU+its.MilliCPU, requested.MemoryBytes+its.MemoryBytes
 
-		holdings[i] = request.HoldingOf(pod)
+		holdings[i] = a.facts[pod.UID].holding
 		holding := &holdings[i]
 		if holding.MayUseAnyCard(n.Object) {
 			n.InDoubt = true

@@ -42,34 +42,38 @@ const (
 	Unschedulable  State = "Unschedulable"
 )
 
-// Explain reads the cluster once, and only if a pod's own state does not explain it.
-func Explain(ctx context.Context, reader client.Reader, pods ...*corev1.Pod) ([]Explanation, error) {
+// Explain reads the cluster only if the pod's own state does not explain it.
+func Explain(ctx context.Context, reader client.Reader, pod *corev1.Pod) (explanation Explanation, err error) {
+	err = ExplainEach(ctx, reader, []*corev1.Pod{pod}, func(_ *corev1.Pod, e Explanation) { explanation = e })
+	return explanation, err
+}
+
+// ExplainEach tells of one pod after another, and reads the cluster at most once.
+func ExplainEach(ctx context.Context, reader client.Reader, pods []*corev1.Pod, tell func(*corev1.Pod, Explanation)) error {
 	var cluster *whatif.Cluster
-	explanations := make([]Explanation, len(pods))
-	for i, pod := range pods {
-		e := &explanations[i]
-		e.PodName, e.Node = occupancy.NameOf(pod), pod.Spec.NodeName
+	for _, pod := range pods {
+		e := Explanation{PodName: occupancy.NameOf(pod), Node: pod.Spec.NodeName}
 		if e.State, e.Message = explainAlone(pod); e.State == AwaitingRoom {
 			e.Node = roomOf(pod)
 		}
-		if e.State != "" {
-			continue
-		}
-		if cluster == nil {
+		if e.State == "" && cluster == nil {
 			snapshot, err := whatif.Read(ctx, reader)
 			if err != nil {
-				return nil, err
+				return err
 			}
 			if cluster, err = whatif.New(ctx, snapshot, placement.Stowage); err != nil {
-				return nil, err
+				return err
 			}
 			defer cluster.Close()
 		}
-		if err := e.try(ctx, cluster, pod); err != nil {
-			return nil, err
+		if e.State == "" {
+			if err := e.try(ctx, cluster, pod); err != nil {
+				return err
+			}
 		}
+		tell(pod, e)
 	}
-	return explanations, nil
+	return nil
 }
 
 func (e *Explanation) try(ctx context.Context, cluster *whatif.Cluster, pod *corev1.Pod) error {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
 	"time"
@@ -60,8 +61,15 @@ func (b *bench) dashboard(ctx context.Context) error {
 		defer stop()
 		page, cancel := context.WithTimeout(page, patience)
 		defer cancel()
-		v := &viewing{bench: b, page: page, url: state.URLs[sandbox.Dashboard], client: client}
-		return errors.Join(v.paints(), v.responds())
+		v := &viewing{bench: b, page: page, client: client}
+		stopServing, err := v.serve(dir)
+		if err != nil {
+			return err
+		}
+		err = errors.Join(v.paints(), v.responds())
+		stopServing()
+		v.url = state.URLs[sandbox.Dashboard]
+		return errors.Join(err, v.paintsUnprepared())
 	})
 }
 
@@ -70,6 +78,26 @@ type viewing struct {
 	page   context.Context
 	url    string
 	client kubernetes.Interface
+}
+
+// serve starts `stowage dashboard`, which reads the cluster before it prints its URL.
+func (v *viewing) serve(dir sandbox.Dir) (stop func(), _ error) {
+	began, cmd := time.Now(), exec.CommandContext(v.page, v.stowage, "dashboard", "--kubeconfig", dir.Kubeconfig())
+	stdout, err := cmd.StdoutPipe()
+	if err := errors.Join(err, cmd.Start()); err != nil {
+		return nil, err
+	}
+	_, err = fmt.Fscanln(stdout, &v.url)
+	fmt.Printf("`stowage dashboard` prints its URL after %.2f s.\n", time.Since(began).Seconds())
+	return func() { _, _ = cmd.Process.Kill(), cmd.Wait() }, err
+}
+
+// paintsUnprepared is for the sandbox's own dashboard, which reads nothing until it is opened.
+func (v *viewing) paintsUnprepared() error {
+	frame, frameErr := v.open("/", "main")
+	whole, err := v.run(painted, ".node")
+	fmt.Printf("The sandbox's own dashboard, opened for the first time: the page after %.2f s, and the map after %.2f s.\n", frame.Seconds(), whole.Seconds())
+	return errors.Join(frameErr, err)
 }
 
 func (v *viewing) run(script string, args ...any) (time.Duration, error) {
@@ -100,7 +128,7 @@ func (v *viewing) paints() error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("Seconds from navigation until the view is drawn\n%-52s %.2f\n", "Capacity, the first time, with reading the cluster", first.Seconds())
+	fmt.Printf("Seconds from navigation until the view is drawn\n%-52s %.2f\n", "Capacity, in a new browser", first.Seconds())
 	v.expect(first <= 2*time.Second, "the very first paint within 2 s")
 	for _, view := range [][3]string{{"Capacity", "/", ".node"}, {"Waiting", "/waiting", "article, .empty"}} {
 		var seconds []float64
@@ -110,7 +138,13 @@ func (v *viewing) paints() error {
 			if err := errors.Join(touchErr, err); err != nil {
 				return err
 			}
-			seconds = append(seconds, took.Seconds())
+			if seconds = append(seconds, took.Seconds()); len(seconds) == 1 && view[0] == "Waiting" {
+				explained, err := v.run(painted, "main:not(:has(.unexplained))")
+				if err != nil {
+					return err
+				}
+				fmt.Printf("%-52s %.2f\n", "Waiting, the first time, until all are explained", explained.Seconds())
+			}
 		}
 		fmt.Printf("%-52s %.2f, at worst %.2f\n", fmt.Sprintf("%s after a change, median of %d", view[0], rounds), median(seconds), slices.Max(seconds))
 		v.expect(slices.Max(seconds) <= 2, "%s within 2 s", view[0])

@@ -438,8 +438,10 @@ spec:
               rule: '!self.?serveDefaultScheduler.orValue(false) || !has(self.configuration)
                 && !has(self.policy) && self.?profile.orValue(''Stowage'') == ''Stowage'''
           status:
-            description: HostedSchedulerStatus is what runs, which after a refusal
-              is not what the spec says.
+            default:
+              observedGeneration: 0
+            description: Status is there from the start, or Helm and Flux would take
+              a new HostedScheduler for a ready one.
             properties:
               conditions:
                 description: Conditions holds Accepted, Reachable, Available and Ready.

@@ -149,7 +149,7 @@ func (s *story) roll(ctx context.Context) (err error) {
 	extra.UID, extra.Namespace, extra.Spec.SchedulerName = "extra", rollout.Namespace, v1alpha1.SchedulerName
 	if explained, err := why.Explain(ctx, s, extra); err != nil {
 		return err
-	} else if explained[0].State == why.Unschedulable {
+	} else if explained.State == why.Unschedulable {
 		s.say("One more pod of %s fits nowhere, and for now no group may grow. A Deployment's update would hang.", speech.name)
 	} else {
 		s.say("These nodes are not full, so this is an ordinary update.")

@@ -72,7 +72,7 @@ func (s *story) say(format string, args ...any) { fmt.Fprintf(s.w, "   "+format+
 func (s *story) explain(ctx context.Context, pod *corev1.Pod) error {
 	explained, err := why.Explain(ctx, s, pod)
 	if err == nil {
-		s.say("%s %s.", pod.Name, explained[0].Message)
+		s.say("%s %s.", pod.Name, explained.Message)
 	}
 	return err
 }
