@@ -64,6 +64,9 @@ type InstallationStatus struct {
 	// ClusterUID is that of the target's kube-system. When the kubeconfig leads to another cluster, the rest is forgotten.
 	// +optional
 	ClusterUID types.UID `json:"clusterUID,omitempty"`
+	// LostSince is when the operator began to fail to read the cluster.
+	// +optional
+	LostSince *metav1.Time `json:"lostSince,omitempty"`
 
 	// LastHealthy is what a failed upgrade returns to. It is a copy from the spec, whose schema has checked it.
 	// +optional

@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"stowage.dev/stowage/internal/autoscaler/decide"
 	"stowage.dev/stowage/internal/autoscaler/step"
 )
 
@@ -57,13 +58,13 @@ func (h *herald) announce(ctx context.Context, update step.Update) {
 func (h *herald) tell(notices []step.Notice) {
 	now, last, left := time.Now(), h.told, noticesPerPass
 	h.told = map[types.UID]told{}
-	unserved.Reset()
+	byCause := map[decide.Cause]float64{}
 	for _, notice := range notices {
 		// The recorder folds events of one reason and action into a series, which keeps the first one's text.
 		reason, about := reasonBought, action+string(notice.Cause)+notice.Group
 		if notice.Cause != "" {
 			reason = reasonNotBought
-			unserved.WithLabelValues(string(notice.Cause)).Inc()
+			byCause[notice.Cause]++
 		}
 		if before, ok := last[notice.Pod.UID]; ok && before.about == about && now.Sub(before.at) < repeatAfter {
 			h.told[notice.Pod.UID] = before
@@ -71,6 +72,9 @@ func (h *herald) tell(notices []step.Notice) {
 			h.events.Eventf(notice.Pod, nil, corev1.EventTypeNormal, reason, about, "%s", notice.Message)
 			h.told[notice.Pod.UID] = told{about, now}
 		}
+	}
+	for _, cause := range []decide.Cause{decide.Gated, decide.OverQuota, decide.FitsNoGroup, decide.AtLimit, decide.Delayed, step.CauseExpendable, step.CauseHeld} {
+		unserved.WithLabelValues(string(cause)).Set(byCause[cause])
 	}
 }
 

@@ -69,6 +69,7 @@ func TestInstallRefusesBadInputBeforeItAsksACluster(t *testing.T) {
 		{"--dry-run --only agent", "", "choose operator or components"},
 		{"--registry https://registry.example", "", "no valid name"},
 		{"--version v1+dirty", "", "no valid name"},
+		{"-n default", "", "choose another than default"},
 		{"-n Not_A_Name", "", "no namespace can be called"},
 		{"-f - b", remoteInstallation, "the command line names another"},
 		{"-f -", strings.Replace(remoteInstallation, "name: a, ", "", 1), "needs a name"},

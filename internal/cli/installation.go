@@ -72,6 +72,9 @@ func (f *releaseFlags) read(cmd *cobra.Command, cluster *clusterFlags, args []st
 		return nil, usagef("no namespace can be called %q: %s", r.key.Namespace, faults[0])
 	}
 	spec := r.over(nil).Spec
+	if r.key.Namespace == metav1.NamespaceDefault && spec.KubeconfigSecret == nil && (r.fromFile != nil || len(args) == 0) {
+		return nil, usagef("Stowage's namespace admits privileged pods, and whoever may create pods there is an administrator; choose another than default")
+	}
 	if image := manifests.ControlProgram.Image(spec.Registry, spec.Version); !isTaggedImage(image) {
 		return nil, usagef("the image would be %q, which is no valid name; give a --registry such as registry.example/stowage, and a --version such as v0.1.0", image)
 	}

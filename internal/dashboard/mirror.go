@@ -29,7 +29,9 @@ type mirror struct {
 	cache.Cache
 	direct  client.WithWatch
 	changed func()
-	stop    context.CancelFunc
+	// lifetime ends with stop.
+	lifetime context.Context
+	stop     context.CancelFunc
 
 	mu       sync.Mutex
 	watching map[schema.GroupVersionKind]cache.Informer
@@ -50,8 +52,8 @@ func newMirror(ctx context.Context, config *rest.Config, changed func()) (*mirro
 	}); err != nil {
 		return nil, err
 	}
-	ctx, m.stop = context.WithCancel(ctx)
-	go func() { _ = m.Start(ctx) }() // it fails only if it is started twice
+	m.lifetime, m.stop = context.WithCancel(ctx)
+	go func() { _ = m.Start(m.lifetime) }() // it fails only if it is started twice
 	m.WaitForCacheSync(ctx)
 	return m, nil
 }
@@ -62,7 +64,7 @@ func (m *mirror) List(ctx context.Context, list client.ObjectList, options ...cl
 		return err
 	}
 	// The cache's own wait pauses for 100 ms, and a plan lists some thirty kinds.
-	if err := wait.PollUntilContextCancel(ctx, 2*time.Millisecond, true, func(context.Context) (bool, error) { return informer.HasSynced(), nil }); err != nil {
+	if err := wait.PollUntilContextCancel(ctx, 2*time.Millisecond, true, func(context.Context) (bool, error) { return informer.HasSynced(), m.lifetime.Err() }); err != nil {
 		return err
 	}
 	return m.Cache.List(ctx, list, options...)

@@ -2,11 +2,13 @@ package dashboard
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -101,16 +103,32 @@ func (s *source) connect(ctx context.Context, config *rest.Config) (*mirror, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, longestRead)
 	defer cancel()
-	// The largest kind is under way while the others are read. If that fails, so does the reading.
-	_, _ = m.watch(ctx, &corev1.PodList{})
-	if _, err = whatif.ReadOccupancy(ctx, m); err == nil {
-		_, err = s.state(ctx, m)
-	}
-	if err != nil {
+	if err := s.fill(ctx, m); err != nil {
 		m.stop()
 		return nil, err
 	}
 	return m, nil
+}
+
+func (s *source) fill(ctx context.Context, m *mirror) error {
+	// Small requests come first, or a lasting refusal would have the cluster listed in vain at each heartbeat.
+	for _, list := range []client.ObjectList{&v1alpha1.NodeInventoryList{}, &corev1.NodeList{}} {
+		if err := m.try(ctx, list); meta.IsNoMatchError(err) {
+			return fmt.Errorf("this cluster does not have Stowage's resources; check --kubeconfig and --context: %w", err)
+		} else if err != nil {
+			return err
+		}
+	}
+	// The largest kind is under way while the others are read.
+	if _, err := m.watch(ctx, &corev1.PodList{}); err != nil {
+		return err
+	}
+	// This waits without the lock that the pages need.
+	if _, err := whatif.ReadOccupancy(ctx, m); err != nil {
+		return err
+	}
+	_, err := s.state(ctx, m)
+	return err
 }
 
 // state is shared by all pages until the cluster changes.

@@ -67,8 +67,11 @@ func ExplainEach(ctx context.Context, reader client.Reader, pods []*corev1.Pod, 
 			defer cluster.Close()
 		}
 		if e.State == "" {
-			if err := e.try(ctx, cluster, pod); err != nil {
-				return err
+			// A stock plugin fails on some pods that the API server admits, and the others are still to be explained.
+			if err := e.try(ctx, cluster, pod); ctx.Err() != nil {
+				return ctx.Err()
+			} else if err != nil {
+				e.State, e.Message = Invalid, "makes the scheduler fail: "+err.Error()
 			}
 		}
 		tell(pod, e)

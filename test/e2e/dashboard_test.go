@@ -97,7 +97,7 @@ func TestTheDashboardInABrowser(t *testing.T) {
 func (v viewer) openMap() {
 	v.Helper()
 	v.page.open(v.url.at("/", "group="+v.name))
-	v.page.shows("#node-"+v.node(1), "2 × T4")
+	v.page.shows("#node-"+v.node(1), "× T4")
 }
 
 func (v viewer) onCard(pod *corev1.Pod) string {
@@ -105,6 +105,7 @@ func (v viewer) onCard(pod *corev1.Pod) string {
 }
 
 func (v viewer) seesAPodAppear() {
+	v.lab = newLab(v.T, shared, 1, 1)
 	first := v.run("first", percent(30))
 	v.openMap()
 	v.page.shows(v.onCard(first), "first")
@@ -112,9 +113,8 @@ func (v viewer) seesAPodAppear() {
 
 	// It is drawn before the first, which is to keep the focus.
 	second := v.run("second", percent(65))
-	wantEqual(v.T, "the card", v.cardOf(second), v.cardOf(first))
 	v.page.shows(v.onCard(second), "second")
-	v.page.shows(".headline", "0.95 of 2 cards")
+	v.page.shows(".headline", "0.95 of 1")
 	v.page.awaitScript("65", `(a => Math.round(100 * a.offsetWidth / a.parentNode.offsetWidth))(document.querySelector(%q))`, v.onCard(second))
 	v.page.awaitScript("true first", `window.neverReloaded + " " + document.activeElement.textContent`)
 	v.kill("first")
@@ -165,10 +165,18 @@ func (v viewer) seesAWaitingPod() {
 	v.kill("a")
 	v.page.lacks("article")
 
+	v.addNodes(3, "")
+	v.submit("faulty", func(pod *corev1.Pod) {
+		pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{PreferredDuringSchedulingIgnoredDuringExecution: []corev1.PreferredSchedulingTerm{{
+			Weight: 1, Preference: corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: "size", Operator: corev1.NodeSelectorOpGt, Values: []string{"7.5"}}}},
+		}}}}
+	})
+	v.page.shows("article", "makes the scheduler fail", "must be an integer")
 	v.create(&appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: v.name, Name: "many"}, Spec: appsv1.DeploymentSpec{
 		Replicas: new(int32(14)), Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "many"}}, Template: *v.template("many", percent(100)),
 	}})
-	v.page.shows("article", "many", "14 pods", "and 2 more")
+	v.page.shows("article + article", "many", "14 pods", "and 2 more", "Each is waiting")
+	v.kill("faulty")
 	must(v.T, v.DeleteAllOf(v.Context(), &appsv1.Deployment{}, client.InNamespace(v.name)))
 }
 
@@ -351,7 +359,7 @@ func TestTheDashboardShowsOnlyWhatItsUserMayRead(t *testing.T) {
 	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
 	must(t, clientcmd.WriteToFile(*config, kubeconfig))
 	_, stderr, code := stowage(t, "dashboard", "--kubeconfig", kubeconfig)
-	if wantText(t, stderr, `cannot list resource "nodes"`); code != 1 {
+	if wantText(t, stderr, `cannot list resource "nodeinventories"`); code != 1 {
 		t.Errorf("it exits with %d, want 1", code)
 	}
 

@@ -130,7 +130,7 @@ func TestAnInstallationThatNeverStartedCanBeRemoved(t *testing.T) {
 	foreign := &corev1.Service{ObjectMeta: own(manifests.WebhookService), Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}}}
 	l.create(foreign)
 
-	wantText(t, l.admin(1, "install"), "Service stowage-system/stowage-admission", "Pod Security level is restricted", "Nothing was changed", "--take-over")
+	wantText(t, l.admin(1, "install"), "Service stowage-system/stowage-admission", "enforce=restricted of the Namespace", "Nothing was changed", "--take-over")
 	if left := l.remaining(manifests.OperatorDefinitions()); len(left) > 0 {
 		t.Errorf("a refused install has made %q", left)
 	}

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -303,6 +304,37 @@ func TestClustersThatDoNotAnswerHoldUpNoOtherInstallation(t *testing.T) {
 	// Nothing was installed, so nothing holds them.
 	must(t, l.DeleteAllOf(t.Context(), &v1alpha1.Installation{}, client.InNamespace(l.name)))
 	stuck[0].awaitGone()
+}
+
+func TestAForcedRemovalGivesUpOnlyOnAClusterThatStaysLost(t *testing.T) {
+	t.Parallel()
+	l := namespaceIn(t, shared)
+	var calls atomic.Int32
+	failing := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		calls.Add(1)
+		w.WriteHeader(http.StatusForbidden)
+	}))
+	t.Cleanup(failing.Close)
+	i := l.installIn("tenant", kubeconfigFor(failing, ""), v1alpha1.Release{Version: "v1"})
+	lost := i.reaches(v1alpha1.InstallationBlocked, "refuses")
+	setLostSince := func(when time.Time) {
+		patch := fmt.Appendf(nil, `{"status":{"lostSince":%q}}`, when.UTC().Format(time.RFC3339))
+		must(t, l.Status().Patch(t.Context(), lost, client.RawPatch(types.MergePatchType, patch)))
+	}
+	setLostSince(time.Now().Add(time.Hour)) // however slow this test is
+	i.change(func(i *v1alpha1.Installation) {
+		i.Finalizers, i.Spec.Removal.Force = []string{v1alpha1.FinalizerUninstall}, true
+	})
+	must(t, l.Delete(t.Context(), i.stub()))
+	before := calls.Load()
+	eventually(t, func() error { return unless(calls.Load() >= before+2, "the cluster is not tried again") })
+	i.reaches(v1alpha1.InstallationBlocked)
+
+	setLostSince(time.Now().Add(-time.Minute))
+	// This spares the wait for the next try, which may also have come already.
+	must(t, client.IgnoreNotFound(l.Patch(t.Context(), lost, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"annotations":{"look":"now"}}}`)))))
+	i.awaitGone()
+	wantText(t, l.event("tenant", "Abandoned"), "Stowage stays in the cluster")
 }
 
 func TestAnInstallationRunsNoProgramAndReadsNoFileOfAKubeconfig(t *testing.T) {

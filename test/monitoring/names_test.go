@@ -89,7 +89,7 @@ func TestTheDocsListTheEnginesReasons(t *testing.T) {
 
 // A query that took a series as it is would show it once for each replica, and anew after each change of leader.
 func TestQueriesMergeTheReplicas(t *testing.T) {
-	merged := regexp.MustCompile(`(?:(?:max|count)(?: by \([\w, ]+\) )?\(|sum by \([\w, ]+\) \(increase\()(stowage_\w+)`)
+	merged := regexp.MustCompile(`(?:(?:max|count)(?: by \([\w, ]+\) )?\(|sum by \([\w, ]+\) \(increase\(|unless last_over_time\()(stowage_\w+)`)
 	for _, query := range append(alerts(t), panelQueries(t)...) {
 		if expr := []byte(query.Expr); !slices.Equal(matches(merged, expr), matches(mentioned, expr)) {
 			t.Errorf("%s: take a gauge by max, and a counter by the sum of its increase: %s", query.Alert, expr)

@@ -58,7 +58,11 @@ groups:
           description: The autoscaler's log has the cloud's answer. Check the cloud's health, its quotas and the credentials.
 
       - alert: StowageScalingFailed
-        expr: sum by (group, action) (increase(stowage_autoscaler_decisions_total{action=~".+Failed"}[30m])) > 0
+        # A new leader's first scrape may already have the failure, and so no increase.
+        expr: >-
+          sum by (group, action) (increase(stowage_autoscaler_decisions_total{action=~".+Failed"}[30m])) > 0
+          or max by (group, action) (stowage_autoscaler_decisions_total{action=~".+Failed"} > 0
+          unless last_over_time(stowage_autoscaler_decisions_total[15m] offset 30m))
         labels: {severity: warning}
         annotations:
           summary: The node group {{ $labels.group }} has had a {{ $labels.action }}.

@@ -1244,6 +1244,11 @@ spec:
                   may render others, with flags that the release's images do not know.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              lostSince:
+                description: LostSince is when the operator began to fail to read
+                  the cluster.
+                format: date-time
+                type: string
               observedGeneration:
                 format: int64
                 type: integer

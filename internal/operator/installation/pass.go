@@ -52,12 +52,17 @@ func (p *pass) run(ctx context.Context) (time.Duration, error) {
 		return 0, p.save(ctx)
 	}
 	if err := p.reach(ctx); err != nil {
-		if _, lost := errors.AsType[*obstacle](err); lost && deleted && p.stored.Spec.Removal.Force && p.hasBeenLost() {
+		if _, lost := errors.AsType[*obstacle](err); !lost {
+			return 0, err
+		}
+		p.status.LostSince = cmp.Or(p.status.LostSince, new(metav1.NewTime(p.now)))
+		if deleted && p.stored.Spec.Removal.Force && p.now.Sub(p.status.LostSince.Time) >= abandonAfter {
 			p.events.Eventf(p.stored, nil, corev1.EventTypeWarning, "Abandoned", "Reconcile", "Stowage stays in the cluster: %.900s", err.Error())
 			return 0, p.letGo(ctx)
 		}
 		return 0, err
 	}
+	p.status.LostSince = nil
 	if deleted {
 		return p.remove(ctx)
 	}
@@ -108,15 +113,6 @@ func (p *pass) reach(ctx context.Context) (err error) {
 	}
 	p.report().Reached()
 	return p.connections.watch(key, p.connection)
-}
-
-// hasBeenLost keeps one failed request from leaving a removal half done.
-func (p *pass) hasBeenLost() bool {
-	status, since := &p.stored.Status, p.stored.DeletionTimestamp.Time
-	if reachable := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReachable); reachable != nil && reachable.Status == metav1.ConditionFalse {
-		since = reachable.LastTransitionTime.Time
-	}
-	return (status.Phase == v1alpha1.InstallationUnreachable || status.Phase == v1alpha1.InstallationBlocked) && p.now.Sub(since) >= abandonAfter
 }
 
 // keep installs, upgrades and repairs. A deleted Installation does so for its dependents.

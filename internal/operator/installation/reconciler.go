@@ -45,7 +45,7 @@ const (
 	idleInterval = 30 * time.Second
 	// longestLull is how long unchanged workloads are taken to mean unchanged pods and nodes.
 	longestLull = 10 * time.Minute
-	// abandonAfter is how long a forced removal tries a cluster that it cannot use.
+	// abandonAfter is how long a forced removal tries a cluster that it cannot use. One failed request must not leave it half done.
 	abandonAfter = 30 * time.Second
 )
 

@@ -202,8 +202,8 @@ func (c *Cluster) Conflicts(ctx context.Context, survey Survey, objects []client
 			return "", err
 		}
 		switch live := survey[ref]; {
-		case live != nil && ref.Kind == namespaceKind && cmp.Or(live.Labels[manifests.LabelPodSecurity], manifests.Privileged) != manifests.Privileged:
-			foreign = append(foreign, fmt.Sprintf("%s (whose Pod Security level is %s, and would become %s)", ref, live.Labels[manifests.LabelPodSecurity], manifests.Privileged))
+		case live != nil && ref.Kind == namespaceKind && !isUnclaimed(live) && cmp.Or(live.Labels[manifests.LabelPodSecurity], manifests.Privileged) != manifests.Privileged:
+			foreign = append(foreign, fmt.Sprintf("the label %s=%s of the %s", manifests.LabelPodSecurity, live.Labels[manifests.LabelPodSecurity], ref))
 		case live == nil || ref.holdsUsersData() || isUnclaimed(live):
 		case ownerOf(live) == "":
 			foreign = append(foreign, ref.String())
@@ -219,5 +219,5 @@ func (c *Cluster) Conflicts(ctx context.Context, survey Survey, objects []client
 	if len(foreign) == 0 {
 		return "", nil
 	}
-	return "These have names that Stowage needs, and are not Stowage's: " + sampleOf(foreign).describe(), nil
+	return "These are in Stowage's way, and are not its own: " + sampleOf(foreign).describe(), nil
 }

@@ -129,6 +129,20 @@ tests:
               description: "`kubectl describe nodegroup t4` gives the cause among its decisions."
       - {alertname: StowageScalingFailed, eval_time: 45m}
 
+  - name: a failure in a new leader's first pass
+    interval: 1m
+    input_series:
+      - {series: 'stowage_autoscaler_decisions_total{instance="b",group="t4",action="ScaleUpFailed"}', values: _x10 1x40}
+    alert_rule_test:
+      - alertname: StowageScalingFailed
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, group: t4, action: ScaleUpFailed}
+            exp_annotations:
+              summary: The node group t4 has had a ScaleUpFailed.
+              description: "`kubectl describe nodegroup t4` gives the cause among its decisions."
+      - {alertname: StowageScalingFailed, eval_time: 45m}
+
   - name: a container that is refused every five minutes, and one that is refused once
     interval: 1m
     input_series:
