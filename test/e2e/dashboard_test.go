@@ -298,7 +298,7 @@ func (v viewer) losesItsConnections() {
 	v.page.shows("#link", "Not live")
 }
 
-func fetch(t *testing.T, method, address string, header http.Header, body string) (*http.Response, string) {
+func fetch(t *testing.T, method, address string, header http.Header, body string) (status int, _ http.Header, _ string) {
 	t.Helper()
 	request, err := http.NewRequestWithContext(t.Context(), method, address, strings.NewReader(body))
 	must(t, err)
@@ -310,7 +310,7 @@ func fetch(t *testing.T, method, address string, header http.Header, body string
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
 	must(t, err)
-	return response, string(text)
+	return response.StatusCode, response.Header, string(text)
 }
 
 func TestTheDashboardAnswersOnlyItsOwnPages(t *testing.T) {
@@ -337,9 +337,9 @@ func TestTheDashboardAnswersOnlyItsOwnPages(t *testing.T) {
 		{"too large a manifest", "POST", d.at("/what-if", ""), form, "manifest=" + strings.Repeat("x", 4<<20), 200, "over 4 MiB"},
 	} {
 		eventually(t, func() error { // the first page may come before the cluster is read
-			response, text := fetch(t, test.method, test.url, test.header, test.body)
-			return unless(response.StatusCode == test.status && strings.Contains(text, test.want) &&
-				strings.Contains(response.Header.Get("Content-Security-Policy"), "default-src 'none'"), fmt.Sprintf("%s: %s, %v\n%.500s", test.name, response.Status, response.Header, text))
+			status, header, text := fetch(t, test.method, test.url, test.header, test.body)
+			return unless(status == test.status && strings.Contains(text, test.want) &&
+				strings.Contains(header.Get("Content-Security-Policy"), "default-src 'none'"), fmt.Sprintf("%s: %d, %v\n%.500s", test.name, status, header, text))
 		})
 	}
 	_, stderr, code := stowage(t, "dashboard", "--address", ":0", "--kubeconfig", shared.Kubeconfig())
@@ -374,8 +374,8 @@ func TestTheDashboardShowsOnlyWhatItsUserMayRead(t *testing.T) {
 		return unless(code == 0, stderr)
 	})
 	d, _ := startDashboard(t, kubeconfig)
-	_, text := fetch(t, "GET", d.at("/", "group="+l.name), nil, "")
+	_, _, text := fetch(t, "GET", d.at("/", "group="+l.name), nil, "")
 	wantText(t, text, l.node(1), "nodegroups.stowage.dev is forbidden")
-	_, text = fetch(t, "GET", d.at("/rollouts", ""), nil, "")
+	_, _, text = fetch(t, "GET", d.at("/rollouts", ""), nil, "")
 	wantText(t, text, "This cannot be shown", "cannot watch resource")
 }

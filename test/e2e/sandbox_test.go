@@ -107,7 +107,7 @@ func TestTheLifeOfASandbox(t *testing.T) {
 	must(t, l.routes(v1alpha1.SchedulerName, limit(nvidiaGPU, "1")))
 	l.bcsClient(bcsDriver).lookUp().is(bcsNoRecord)
 	eventually(t, func() error {
-		_, page := fetch(t, "GET", dashboardOf(t, dir).at("/groups", ""), nil, "")
+		_, _, page := fetch(t, "GET", dashboardOf(t, dir).at("/groups", ""), nil, "")
 		return unless(strings.Contains(page, "from 2 to 8"), "the group that the demo has held is not free again:\n"+page)
 	})
 
