@@ -250,7 +250,7 @@ func TestAHandoverSaysWhatItWaitsFor(t *testing.T) {
 	n.withPluginCard("guarded", controlledBy("Job"), func(pod *corev1.Pod) { pod.Labels = map[string]string{"app": "guarded"} })
 	guarded := n.pod("guarded")
 	guarded.Status.Phase, guarded.Status.Conditions = corev1.PodRunning, []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
-	must(t, n.Status().Update(t.Context(), guarded))
+	must(t, n.Status().Update(t.Context(), unconditionally(guarded)))
 	budget := &policyv1.PodDisruptionBudget{
 		ObjectMeta: metav1.ObjectMeta{Namespace: n.lab.name, Name: "keep-one"},
 		Spec:       policyv1.PodDisruptionBudgetSpec{MinAvailable: new(intstr.FromInt32(1)), Selector: &metav1.LabelSelector{MatchLabels: guarded.Labels}},

@@ -58,3 +58,9 @@ func initContainer(limits ...podOption) podOption {
 func asSidecar(pod *corev1.Pod) {
 	pod.Spec.InitContainers[0].RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
 }
+
+// unconditionally lets an update through although the scheduler or a node has written to the pod since it was read.
+func unconditionally(pod *corev1.Pod) *corev1.Pod {
+	pod.ResourceVersion = ""
+	return pod
+}

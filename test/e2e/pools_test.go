@@ -345,7 +345,7 @@ func TestAdmissionLeavesAPinnedContainerNoOrdinaryCPU(t *testing.T) {
 	resize := func(change func(*corev1.PodSpec)) error {
 		pod := l.pod("pending")
 		change(&pod.Spec)
-		return l.SubResource("resize").Update(t.Context(), pod)
+		return l.SubResource("resize").Update(t.Context(), unconditionally(pod))
 	}
 	wantText(t, fmt.Sprint(resize(func(spec *corev1.PodSpec) {
 		spec.Containers[0].Resources.Requests[corev1.ResourceCPU] = resource.MustParse("100m")
@@ -382,7 +382,7 @@ func TestVariablesThatAContainerNamesComeFromTheBinding(t *testing.T) {
 	// These fields cannot change, and yet the manifest can be applied again.
 	again, original := &pod.Spec.Containers[0], &manifest.Spec.Containers[0]
 	again.Env, again.Resources.Limits = original.Env, original.Resources.Limits
-	must(t, l.Update(t.Context(), pod))
+	must(t, l.Update(t.Context(), unconditionally(pod)))
 }
 
 func TestCPUPoolerPodsRunOnEitherKindOfNode(t *testing.T) {

@@ -168,7 +168,7 @@ func TestHeldRoomOutlastsAFailedAttempt(t *testing.T) {
 	holder.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: v1alpha1.GateRoom}}
 	l.create(holder)
 	holder.Status.NominatedNodeName = l.node(1)
-	must(t, l.Status().Update(t.Context(), holder))
+	must(t, l.Status().Update(t.Context(), unconditionally(holder)))
 	l.edit(holder, func() { holder.Spec.SchedulingGates = nil })
 	l.unschedulable("holder")
 	wantEqual(t, "nomination", l.pod("holder").Status.NominatedNodeName, l.node(1))

@@ -169,7 +169,7 @@ func TestRolloutServesAutoscalersAndDisruptionBudgets(t *testing.T) {
 	rollout, scale := l.deploy(l.newRollout("asr", 1, 0)), &autoscalingv1.Scale{}
 	must(t, l.SubResource("scale").Get(t.Context(), rollout, scale))
 	wantEqual(t, "scale", scale.Status, autoscalingv1.ScaleStatus{Replicas: 1, Selector: "app=asr"})
-	scale.Spec.Replicas = 3
+	scale.Spec.Replicas, scale.ResourceVersion = 3, "" // as kubectl scale does
 	must(t, l.SubResource("scale").Update(t.Context(), rollout, client.WithSubResourceBody(scale)))
 	l.complete("asr")
 

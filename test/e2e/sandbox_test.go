@@ -286,9 +286,9 @@ func TestTopAndWhy(t *testing.T) {
 	wantText(t, l.stowage("top", l.node(1)), "██████████▓▓▓▓▓·····  75%", "12/16Gi", "█ "+l.name+"/a 50% 8Gi", "1 pod waiting for cards: "+l.name+"/c")
 	var got, want any
 	must(t, json.Unmarshal([]byte(l.stowage("top", l.node(1), "-o", "json")), &got))
-	must(t, json.Unmarshal(fmt.Appendf(nil, `{"cards": 1, "allocatedCards": 0.75, "waiting": [{"namespace": %[1]q, "name": "c"}], "nodes": [{
+	must(t, json.Unmarshal(fmt.Appendf(nil, `{"cards": 1, "allocatedCards": 0.75, "strandedCards": 0, "waiting": [{"namespace": %[1]q, "name": "c"}], "nodes": [{
 		"name": %[2]q, "milliCPU": 16000, "requestedMilliCPU": 2000, "memoryMiB": 65536, "requestedMemoryMiB": 0, "cards": [{
-			"uuid": %[3]q, "index": 0, "model": "T4", "healthy": true, "memoryMiB": 16384, "usedPercent": 75, "usedMemoryMiB": 12288, "pods": [
+			"uuid": %[3]q, "index": 0, "model": "T4", "healthy": true, "memoryMiB": 16384, "usedPercent": 75, "usedMemoryMiB": 12288, "allocatedPercent": 75, "pods": [
 				{"namespace": %[1]q, "name": "a", "percent": 50, "memoryMiB": 8192},
 				{"namespace": %[1]q, "name": "b", "percent": 25, "memoryMiB": 4096}]}]}]}`, l.name, l.node(1), card), &want))
 	if diff := cmp.Diff(want, got); diff != "" {
