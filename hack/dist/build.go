@@ -114,7 +114,7 @@ func (b *builder) packArchive(ctx context.Context, built binaries, programs []st
 	if err != nil {
 		return err
 	}
-	for _, path := range []string{"README.md", "docs", "examples"} {
+	for _, path := range []string{"README.md", "CONTRIBUTING.md", "docs", "examples"} {
 		if err := files.copy(name+"/"+path, path); err != nil {
 			return err
 		}

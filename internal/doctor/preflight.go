@@ -73,7 +73,7 @@ func (p patient) checkProspects(s *Snapshot) (found []Finding) {
 	}
 	if !p.managesCPUs() && len(request.PoolerResources(p.Node)) > 0 {
 		found = append(found, one(Note, "CPUPooler", "CPU-Pooler has the node's CPUs, and keeps them when Stowage is installed",
-			"To move them to Stowage, follow docs/cpu-pooler.md.")...)
+			"To move them to Stowage, follow docs/migrating.md.")...)
 	}
 	const keeps = " has the node's cards, and keeps them when Stowage is installed"
 	adopt := "run 'stowage node adopt " + p.Name + "' after installing"

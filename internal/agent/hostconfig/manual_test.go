@@ -67,7 +67,7 @@ func TestTheManualHasTheRealNodesSettings(t *testing.T) {
 	}
 
 	suite = slices.DeleteFunc(suite, func(setting string) bool { return slices.Contains(manual, setting) })
-	_, quirks, _ := strings.Cut(read(t, "docs/node-setup.md"), "## What only the suite sets")
+	_, quirks, _ := strings.Cut(read(t, "docs/real-node.md"), "## What only the suite sets")
 	for _, cell := range regexp.MustCompile("(?m)^\\| `(.*?)` \\|").FindAllStringSubmatch(quirks, -1) {
 		for key := range strings.SplitSeq(cell[1], "`, `") {
 			before := len(suite)
