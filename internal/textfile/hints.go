@@ -1,0 +1,44 @@
+package textfile
+
+import (
+	"bytes"
+	"fmt"
+	"regexp"
+)
+
+func syntaxFault(line int, format, problem string) *Fault {
+	return &Fault{line, fmt.Errorf("%w %s: %s", ErrSyntax, format, problem)}
+}
+
+// hints are the usual causes behind the parser's words, most of which an editor does not show.
+var hints = []struct {
+	line   *regexp.Regexp
+	advice string
+}{
+	{regexp.MustCompile("^```"), "remove the code fence around the text"},
+	{regexp.MustCompile(`^ *\t\s*\S`), "indent with spaces, not tabs"},
+	{regexp.MustCompile(`\x{a0}`), "it has a no-break space, as text from a web page does; type an ordinary one"},
+	{regexp.MustCompile(`^\s*(//|/\*)`), "remove the comment, or begin it with #"},
+	{regexp.MustCompile(`^\s*\{\{`), "it is a template; give what `helm template` makes of it"},
+}
+
+// withHint also looks at the lines on either side, since the parser's count can be one off.
+func withHint(fault *Fault, text []byte) *Fault {
+	if escape := bytes.IndexByte(text, 0x1b); escape >= 0 {
+		return syntaxFault(lineAt(text, escape), "YAML", "it has a terminal's colour codes; save it without colours")
+	}
+	number := 0
+	for line := range bytes.Lines(text) {
+		if number++; number < fault.Line-1 {
+			continue
+		} else if number > fault.Line+1 {
+			break
+		}
+		for _, hint := range hints {
+			if hint.line.Match(line[:min(len(line), 1<<10)]) {
+				return &Fault{fault.Line, fmt.Errorf("%w (line %d: %s)", fault.Err, number, hint.advice)}
+			}
+		}
+	}
+	return fault
+}
