@@ -105,7 +105,7 @@ linters:
         cloud:
           list-mode: lax
           files: ["**/internal/cloud/**", "!$test"]
-          allow: [stowage.dev/stowage/internal/cloud]
+          allow: [stowage.dev/stowage/internal/cloud, stowage.dev/stowage/internal/textfile]
           deny:
             - {pkg: stowage.dev/stowage/internal, desc: a provider knows its cloud and nothing of placement}
         whatif:

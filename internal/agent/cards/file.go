@@ -1,11 +1,9 @@
 package cards
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -17,6 +15,7 @@ import (
 
 	"stowage.dev/stowage/api/v1alpha1"
 	"stowage.dev/stowage/internal/request"
+	"stowage.dev/stowage/internal/textfile"
 )
 
 // File is a [Source] of stand-in cards, for trying a node that has no GPU.
@@ -42,14 +41,14 @@ type standIn struct {
 
 // Read implements [Source].
 func (f File) Read(_ context.Context, withSpec bool) (Report, error) {
-	data, err := os.ReadFile(string(f))
+	data, err := textfile.ReadDocument(string(f))
 	if err != nil {
 		return Report{}, err
 	}
 	var listed struct {
 		Cards []standIn `json:"cards"`
 	}
-	if err := yaml.UnmarshalStrict(bytes.TrimPrefix(data, []byte("\uFEFF")), &listed); err != nil {
+	if err := yaml.UnmarshalStrict(data, &listed); err != nil {
 		return Report{}, fmt.Errorf("%s: %w", f, err)
 	}
 	if listed.Cards == nil || len(listed.Cards) > v1alpha1.MaxGPUs { // an empty file may be half written

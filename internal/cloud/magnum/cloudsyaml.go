@@ -8,12 +8,10 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"stowage.dev/stowage/internal/textfile"
 )
 
 // cloudEntry is one cloud of a clouds.yaml. gophercloud's reader is not used:
@@ -29,7 +27,7 @@ func readCloudsYAML(path, entry string) (settings, source, error) {
 	path = cmp.Or(path, os.Getenv("OS_CLIENT_CONFIG_FILE"))
 	if path == "" {
 		places := usualPlaces()
-		found := slices.IndexFunc(places, func(place string) bool { _, err := os.Stat(place); return err == nil })
+		found := slices.IndexFunc(places, exists)
 		if found < 0 {
 			return settings{}, source{}, fmt.Errorf("no credentials at %s; give the path of a cloud.conf or a clouds.yaml", strings.Join(places, ", "))
 		}
@@ -72,7 +70,7 @@ func parseCloudsYAML(path, text, name string) (settings, source, error) {
 	}
 	from.entry = name
 
-	entry, err := readSecureYAML(filepath.Join(filepath.Dir(path), "secure.yaml"), name)
+	entry, err := readSecureYAML(path, name)
 	if err != nil {
 		return settings{}, from, err
 	}
@@ -93,7 +91,11 @@ func parseCloudsYAML(path, text, name string) (settings, source, error) {
 }
 
 // readSecureYAML reads the optional file in which people keep the secrets apart.
-func readSecureYAML(path, name string) (cloudEntry, error) {
+func readSecureYAML(beside, name string) (cloudEntry, error) {
+	if beside == stdinPath {
+		return cloudEntry{}, nil
+	}
+	path := filepath.Join(filepath.Dir(beside), "secure.yaml")
 	text, err := readText(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return cloudEntry{}, nil
@@ -106,25 +108,38 @@ func readSecureYAML(path, name string) (cloudEntry, error) {
 
 const neitherKind = "this is neither a cloud.conf, which has a section [Global], nor a clouds.yaml, which has entries under clouds:"
 
-var yamlPosition = regexp.MustCompile(`^yaml: (?:unmarshal errors:\s+)?line (\d+):`)
-
 func decodeClouds(path, text string) (map[string]cloudEntry, error) {
-	var file struct {
-		Clouds map[string]cloudEntry `yaml:"clouds"`
+	from, clouds := source{path: path}, map[string]cloudEntry{}
+	for root, err := range textfile.Documents([]byte(text)) {
+		if err != nil {
+			return nil, from.yamlFault(text, err)
+		}
+		var document struct {
+			Clouds map[string]cloudEntry `yaml:"clouds"`
+		}
+		if err := root.Decode(&document); err != nil {
+			return nil, from.yamlFault(text, textfile.YAMLFault(0, err))
+		}
+		for name, entry := range document.Clouds {
+			if _, repeated := clouds[name]; repeated {
+				return nil, from.errorf("two documents have the cloud %q; keep one", name)
+			}
+			clouds[name] = entry
+		}
 	}
-	err := yaml.Unmarshal([]byte(text), &file)
-	if err == nil {
-		return file.Clouds, nil
+	return clouds, nil
+}
+
+// yamlFault leaves out the parser's own words, which may quote a secret.
+func (s source) yamlFault(text string, err error) error {
+	const syntax = "indent with spaces, give each key once, and put values with special characters in single quotes"
+	switch fault, _ := errors.AsType[*textfile.Fault](err); {
+	case !errors.Is(err, textfile.ErrSyntax):
+		return s.errorf("%w", err)
+	case !strings.Contains(text, "clouds"):
+		return s.errorf(neitherKind)
+	case fault.Line > 1:
+		return s.errorf("the YAML cannot be read at or just after line %d%s; %s", fault.Line, keyOnLine(text, fault.Line, "yaml"), syntax)
 	}
-	// The parser's own words may quote a secret.
-	from := source{path: path}
-	if !strings.Contains(text, "clouds") {
-		return nil, from.errorf(neitherKind)
-	}
-	const syntax = "save it in UTF-8, indent with spaces, give each key once, and put values with special characters in single quotes"
-	if match := yamlPosition.FindStringSubmatch(err.Error()); match != nil {
-		line, _ := strconv.Atoi(match[1])
-		return nil, from.errorf("the YAML cannot be read at or just after line %d%s; %s", line, keyOnLine(text, line, "yaml"), syntax)
-	}
-	return nil, from.errorf("the YAML cannot be read; %s", syntax)
+	return s.errorf("the YAML cannot be read; %s", syntax)
 }

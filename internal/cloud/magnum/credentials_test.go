@@ -110,7 +110,7 @@ func TestBadFilesAreExplainedWithoutTheirSecrets(t *testing.T) {
 		"empty":                   {"", "neither a cloud.conf"},
 		"an openrc":               {"export OS_USERNAME=ann\nexport OS_PASSWORD=hunter2\n", "neither a cloud.conf"},
 		"binary":                  {"\x00\x01hunter2", "not a text file"},
-		"huge":                    {strings.Repeat("hunter2\n", maxFileBytes/4), "over 1 MiB"},
+		"huge":                    {strings.Repeat("hunter2\n", 1<<18), "over 1 MiB"},
 		"Latin-1":                 {confUser + "region=Z\xfcrich\n", "not in UTF-8"},
 		"no Global":               {"[LoadBalancer]\npassword=hunter2\n", "no section [Global]"},
 		"an open quote":           {confHead + "password=\"hunter2\n", "line 3 (password)"},
@@ -136,6 +136,8 @@ func TestBadFilesAreExplainedWithoutTheirSecrets(t *testing.T) {
 		"a key alone":             {confUser + "key-file=" + noCertificate, "go together"},
 		"a pair that is none":     {confUser + "cert-file=" + noCertificate + "\nkey-file=" + noCertificate, "not a certificate and its"},
 
+		"YAML with a cloud twice":     {yamlUser + "---\n" + yamlUser, `two documents have the cloud "prod"`},
+		"YAML without end":            {yamlUser + "hunter2: &hunter2 [*hunter2]\n", "line 7: the alias contains itself"},
 		"YAML with a tab":             {yamlHead + "\tpassword: hunter2\n", "indent with spaces"},
 		"YAML with a key twice":       {yamlUser + "      password: hunter2\n", "line 7 (password)"},
 		"YAML with a star":            {yamlHead + "      password: *hunter2\n", "single quotes"},
@@ -157,12 +159,13 @@ func TestBadConfig(t *testing.T) {
 	home := newHome(t)
 	good := writeFile(t, home, "clouds.yaml", yamlUser)
 	for words, config := range map[string]Config{
-		"no cluster is named": {CloudConfig: good, Cluster: " "},
-		"has a slash":         {CloudConfig: good, Cluster: "a/b"},
-		"negative":            {CloudConfig: good, Cluster: "prod", ConfirmWithin: -1},
-		"no such file":        {CloudConfig: good + ".absent", Cluster: "prod"},
-		"is a directory":      {CloudConfig: home, Cluster: "prod"},
-		"choose one of prod":  {CloudConfig: good, Cluster: "prod", Cloud: "test"},
+		"no cluster is named":            {CloudConfig: good, Cluster: " "},
+		"has a slash":                    {CloudConfig: good, Cluster: "a/b"},
+		"negative":                       {CloudConfig: good, Cluster: "prod", ConfirmWithin: -1},
+		"no such file":                   {CloudConfig: good + ".absent", Cluster: "prod"},
+		"the folder has none of":         {CloudConfig: t.TempDir(), Cluster: "prod"},
+		"has cloud.conf and clouds.yaml": {CloudConfig: filepath.Dir(writeFile(t, home, "cloud.conf", confUser)), Cluster: "prod"},
+		"choose one of prod":             {CloudConfig: good, Cluster: "prod", Cloud: "test"},
 	} {
 		_, err := New(config)
 		wantWords(t, err, words)

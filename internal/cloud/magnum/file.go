@@ -1,50 +1,68 @@
 package magnum
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"stowage.dev/stowage/internal/textfile"
 )
 
-// maxFileBytes is what a Secret can hold.
-const maxFileBytes = 1 << 20
+// stdinPath stands for standard input.
+const stdinPath = "-"
 
-// readText returns a file in UTF-8, with Unix line ends.
 func readText(path string) (string, error) {
-	if rest, ok := strings.CutPrefix(path, "~/"); ok {
-		if home, err := os.UserHomeDir(); err == nil {
-			path = filepath.Join(home, rest)
-		}
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return "", unreadable(path, err)
-	}
-	defer file.Close()
-	// A byte-order mark chooses UTF-8 or UTF-16, which PowerShell writes.
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFileBytes+1))
-	switch {
-	case err != nil:
-		return "", unreadable(path, err)
-	case len(text) > maxFileBytes:
-		return "", fmt.Errorf("%s: the file is over %d MiB; check that it is the right one", path, maxFileBytes>>20)
-	case bytes.IndexByte(text, 0) >= 0:
-		return "", fmt.Errorf("%s: this is not a text file; save it in UTF-8", path)
-	}
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), nil
+	text, err := textfile.ReadConfig(inHome(path))
+	return string(text), err
 }
 
-func unreadable(path string, err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
+// readCredentials also takes standard input, and a folder such as a mounted Secret.
+func readCredentials(path string) (from source, text string, err error) {
+	if from.path = path; path == stdinPath {
+		data, err := textfile.Read(os.Stdin, textfile.MaxConfigMiB)
+		if err != nil {
+			return from, "", from.errorf("%w", err)
+		}
+		return from, string(data), nil
 	}
-	return fmt.Errorf("%s: %w", path, err)
+	if isFolder(inHome(path)) {
+		if from.path, err = credentialsIn(path); err != nil {
+			return from, "", err
+		}
+	}
+	text, err = readText(from.path)
+	return from, text, err
+}
+
+func inHome(path string) string {
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		if home, err := os.UserHomeDir(); err == nil {
+			return filepath.Join(home, rest)
+		}
+	}
+	return path
+}
+
+func credentialsIn(path string) (string, error) {
+	names := []string{"cloud.conf", "cloud-config", "clouds.yaml", "clouds.yml", "clouds.json"}
+	found := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !exists(filepath.Join(inHome(path), name)) })
+	switch len(found) {
+	case 0:
+		return "", fmt.Errorf("%s: the folder has none of %s; give the file's path", path, strings.Join(names, ", "))
+	case 1:
+		return filepath.Join(path, found[0]), nil
+	}
+	return "", fmt.Errorf("%s: the folder has %s; give the path of one", path, strings.Join(found, " and "))
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"errors"
 	"strings"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -17,7 +18,8 @@ import (
 // Config says which cluster to serve, and as whom.
 type Config struct {
 	// CloudConfig is the path of a cloud.conf or a clouds.yaml, which are told apart
-	// by content. If it is empty, clouds.yaml is looked for in the usual places.
+	// by content, of a folder that has one, or - for standard input. If it is empty,
+	// clouds.yaml is looked for in the usual places.
 	CloudConfig string
 	// Cloud is the entry in clouds.yaml. The default is OS_CLOUD, or the only entry.
 	Cloud string
@@ -58,6 +60,9 @@ func New(config Config) (*Provider, error) {
 		return nil, errors.New("the time to confirm a resize is negative")
 	}
 	load := func() (credentials, error) { return loadCredentials(config.CloudConfig, config.Cloud) }
+	if config.CloudConfig == stdinPath {
+		load = sync.OnceValues(load) // it cannot be read again
+	}
 	first, err := load()
 	if err != nil {
 		return nil, err

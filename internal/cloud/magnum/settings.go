@@ -64,10 +64,14 @@ type source struct {
 }
 
 func (s source) String() string {
-	if s.entry == "" {
-		return s.path
+	name := s.path
+	if name == stdinPath {
+		name = "standard input"
 	}
-	return fmt.Sprintf("%s, cloud %q", s.path, s.entry)
+	if s.entry == "" {
+		return name
+	}
+	return fmt.Sprintf("%s, cloud %q", name, s.entry)
 }
 
 func (s source) errorf(format string, args ...any) error {
@@ -90,14 +94,13 @@ func readSettings(path, entry string) (settings, source, error) {
 	if path == "" {
 		return readCloudsYAML("", entry)
 	}
-	text, err := readText(path)
+	from, text, err := readCredentials(path)
 	if err != nil {
-		return settings{}, source{}, err
+		return settings{}, from, err
 	}
 	if !sectionHeader.MatchString(text) {
-		return parseCloudsYAML(path, text, entry)
+		return parseCloudsYAML(from.path, text, entry)
 	}
-	from := source{path: path}
 	conf, err := parseCloudConf(from, text)
 	if err != nil {
 		return settings{}, from, err

@@ -4,11 +4,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"os"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"stowage.dev/stowage/internal/request"
+	"stowage.dev/stowage/internal/textfile"
 )
 
 // nodeLabels maps each configured label that Stowage does not know to the known one of the same meaning.
@@ -17,7 +17,7 @@ type nodeLabels map[string]string
 // readConfig reads what still counts in gpu-admission's configuration file: the
 // labels that hold a node's model and pool.
 func readConfig(path string) (nodeLabels, error) {
-	data, err := os.ReadFile(path)
+	data, err := textfile.ReadConfig(path)
 	if err != nil {
 		return nil, fmt.Errorf("--config: %w", err)
 	}
