@@ -209,6 +209,7 @@ func TestExitCodes(t *testing.T) {
 		{[]string{"simulate", "--nodes", missing, "--pods", pods}, 2, missing + ": no such file"},
 		{[]string{"simulate", "--nodes", nodes}, 2, `"pods" not set`},
 		{[]string{"simulate", "--nodes", nodes, "--pods", pods, "--policy", "worst-fit"}, 2, "choose stowage, fgd or best-fit"},
+		{[]string{"simulate", "--nodes", nodes, "--pods", pods, "--placements", "-"}, 2, "cannot go to standard output"},
 		{[]string{"simulate", "--nodes", nodes, "--pods", pods, "--placements", pods}, 2, "would overwrite"},
 		{[]string{"simulate", "--nodes", nodes, "--pods", filepath.Dir(pods), "--placements", pods}, 2, "would overwrite"},
 		{[]string{"up", "--dir", missing, "--nodes", badName}, 2, badName + `:2: "Not_A_Name" cannot name a node`},

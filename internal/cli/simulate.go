@@ -66,6 +66,8 @@ func (o *simulateOptions) run(cmd *cobra.Command) error {
 		return usageError{err}
 	case o.nodes == input.Stdin && o.pods == input.Stdin:
 		return usagef("only one of --nodes and --pods can be standard input")
+	case o.placements == input.Stdin:
+		return usagef("--placements cannot go to standard output, which has the result; name a file such as out.csv")
 	case isAmong(o.placements, o.nodes) || isAmong(o.placements, o.pods):
 		return usagef("--placements would overwrite an input, or be read as one next time; choose a file outside them")
 	case !o.autoscale.on && (cmd.Flags().Changed(flagBootTime) || cmd.Flags().Changed(flagScaleDownAfter)):

@@ -35,8 +35,8 @@ func (o *simulateOptions) replay(cmd *cobra.Command) error {
 		return usagef("a replay has no final placements; leave out --placements or --autoscale")
 	case o.policy != string(placement.Stowage):
 		return usagef("a replay packs by the policy %s; leave out --policy or --autoscale", placement.Stowage)
-	case o.autoscale.bootTime < 0 || o.autoscale.scaleDownAfter < 0:
-		return usagef("--%s and --%s cannot be negative; give a duration such as 5m", flagBootTime, flagScaleDownAfter)
+	case min(o.autoscale.bootTime, o.autoscale.scaleDownAfter) < 0 || max(o.autoscale.bootTime, o.autoscale.scaleDownAfter) > input.MaxWait:
+		return usagef("--%s and --%s cannot be negative, or over %g hours; give a duration such as 5m", flagBootTime, flagScaleDownAfter, input.MaxWait.Hours())
 	}
 	fleet, notes, err := input.ReadFleet(o.nodes, stdinOf(cmd))
 	if err != nil {

@@ -111,6 +111,8 @@ func TestReplayRefusesWithTheCause(t *testing.T) {
 		{"--autoscale", row + "b,1,1,0,0,9,8\n", ":3: deletion_time 8 is before creation_time 9"},
 		{"--autoscale", row + "b,1,1,0,0,,8\n", ":3: creation_time has no value"},
 		{"--autoscale", row + "b,1,1,0,0,1700000000000,\n", ":3: creation_time is 1700000000000; it can be"},
+		{"--autoscale", row + "b,1,1,0,0,1700000000,\n", ":3: the times run from 5 to 1700000000, over more than 10 years"},
+		{"--autoscale --scale-down-after=2000000h", row, "over 24 hours"},
 		{"--autoscale --policy=fgd", row, "leave out --policy"},
 		{"--autoscale --placements=out.csv", row, "leave out --placements"},
 		{"--autoscale --boot-time=-1s", row, "cannot be negative"},
@@ -120,5 +122,13 @@ func TestReplayRefusesWithTheCause(t *testing.T) {
 		if code != exitUsage || !strings.Contains(stderr, tc.want) {
 			t.Errorf("%s on %q: exit code %d and %q; want %q", tc.flags, tc.pods, code, stderr, tc.want)
 		}
+	}
+}
+
+func TestAReplayThatWouldOutlastItsClockEnds(t *testing.T) {
+	nodes := write(t, "nodeGroups: [{name: t4, gpus: {count: 1, model: T4, memory: 16Gi}}]")
+	queue := traceHeader + strings.Repeat("a,1,1,1,1000,0,300000000\n", 40)
+	if _, stderr, code := run(t, queue, "simulate", "--autoscale", "--nodes", nodes, "--pods", "-"); code != exitFailure || !strings.Contains(stderr, "after 100 years") {
+		t.Errorf("exit code %d and %q", code, stderr)
 	}
 }

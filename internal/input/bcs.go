@@ -3,7 +3,6 @@ package input
 import (
 	"encoding/json"
 	"errors"
-	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -17,11 +16,6 @@ func meantAsDeployment(apiVersion, kind string) bool {
 	return kind == bcs.Kind || apiVersion == "v4" && strings.Contains(strings.ToLower(kind), bcs.Kind)
 }
 
-func isDeploymentJSON(f file) bool {
-	var head struct{ APIVersion, Kind string }
-	return json.Unmarshal(f.text, &head) == nil && meantAsDeployment(head.APIVersion, head.Kind)
-}
-
 func isDeployment(root *yaml.Node) bool {
 	text := func(key string) string {
 		if e, ok := entryInAnyCase(root, key); ok {
@@ -32,33 +26,16 @@ func isDeployment(root *yaml.Node) bool {
 	return meantAsDeployment(text("apiVersion"), text("kind"))
 }
 
-func entryInAnyCase(node *yaml.Node, key string) (entry, bool) {
-	entries := entriesOf(node)
-	if i := slices.IndexFunc(entries, func(e entry) bool { return strings.EqualFold(e.key, key) }); i >= 0 {
-		return entries[i], true
-	}
-	return entry{}, false
-}
-
-// addDeploymentJSON reads the text as BCS would. YAML refuses some JSON, such as
-// a repeated key or an escaped emoji, and here only supplies line numbers.
-func (im *Imported) addDeploymentJSON(f file) error {
-	d := document{file: f, root: &yaml.Node{}}
-	_ = eachRoot(f, func(root *yaml.Node) error { d.root = root; return nil })
-	return im.addDeployment(d, f.text)
-}
-
-func (im *Imported) addDeploymentYAML(f file, root *yaml.Node) error {
-	readAsKubectl(root)
-	data, err := toJSON(root)
-	if err != nil {
-		return syntaxError(f, root.Line, err)
-	}
-	return im.addDeployment(document{file: f, root: root}, data)
-}
-
-func (im *Imported) addDeployment(d document, data []byte) error {
+func (im *Imported) addDeployment(d document) error {
 	im.recognized = true
+	readAsKubectl(d.root)
+	data, err := d.asJSON()
+	if err != nil {
+		if !json.Valid(d.file.text) {
+			return err
+		}
+		data = d.file.text // to BCS a repeated key is no fault
+	}
 	doc, err := bcs.Decode(data)
 	if err != nil {
 		return d.bcsFault(err)
@@ -107,17 +84,4 @@ func (d document) bcsFault(err error) error {
 	// The decoder's path has no indexes.
 	path, _ := d.locate(func(part []byte) error { return json.Unmarshal(part, &bcs.Deployment{}) })
 	return d.at(path...).errorf("%v", refusal)
-}
-
-// atField is [document.at] for a path such as a.b[0].c, whose keys match in any case.
-func (d document) atField(field string) Position {
-	node, line := d.root, d.root.Line
-	for key := range strings.FieldsFuncSeq(field, func(r rune) bool { return strings.ContainsRune(".[]", r) }) {
-		e, ok := entryInAnyCase(node, key)
-		if !ok {
-			break
-		}
-		node, line = e.value, e.line
-	}
-	return d.file.at(line)
 }

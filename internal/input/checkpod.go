@@ -78,8 +78,7 @@ func validateSpec(d document, pod *corev1.Pod, specPath []string) error {
 	options.ResourceIsPod = true
 	for _, problem := range validation.ValidatePodSpec(spec, &defaulted.ObjectMeta, field.NewPath("spec"), options) {
 		if problem.Field = strings.TrimPrefix(problem.Field, "spec."); bearsOnPlacement.MatchString(problem.Field) {
-			steps := strings.FieldsFunc(problem.Field, func(r rune) bool { return strings.ContainsRune(".[]", r) })
-			return d.at(slices.Concat(specPath, steps)...).errorf("%v", problem)
+			return d.at(slices.Concat(specPath, stepsOf(problem.Field))...).errorf("%v", problem)
 		}
 	}
 	return nil

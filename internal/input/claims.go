@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,17 +18,29 @@ import (
 
 const claimKind = "PersistentVolumeClaim"
 
-// addClaims gives a StatefulSet's pod the claims that its controller would.
-func (w *Workload) addClaims(at Position, set *appsv1.StatefulSet, pod *corev1.Pod) {
-	for _, template := range set.Spec.VolumeClaimTemplates {
+// MountClaims gives a StatefulSet's pod a volume for each claim template, and
+// returns the claims that its controller would make. The pod may be a shallow copy.
+func (d *Declared) MountClaims(pod *corev1.Pod) (claims []*corev1.PersistentVolumeClaim) {
+	for _, template := range d.Claims {
 		claim := template.DeepCopy()
-		claim.Namespace, claim.Name, claim.ResourceVersion = set.Namespace, template.Name+"-"+pod.Name, "1"
+		claim.Namespace, claim.Name, claim.ResourceVersion = pod.Namespace, template.Name+"-"+pod.Name, "1"
 		coredefaults.SetObjectDefaults_PersistentVolumeClaim(claim)
-		w.templatedClaims[claim] = at
+		claims = append(claims, claim)
+		pod.Spec.Volumes = slices.DeleteFunc(slices.Clone(pod.Spec.Volumes), func(v corev1.Volume) bool { return v.Name == template.Name })
 		pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{
 			Name:         template.Name,
 			VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name}},
 		})
+	}
+	return claims
+}
+
+func (w *Workload) addClaims(d *Declared, pod *corev1.Pod) {
+	for _, claim := range d.MountClaims(pod) {
+		ref := refTo(claimKind, claim)
+		if _, given := w.seen[ref]; !given {
+			w.seen[ref], w.Context = d.From, append(w.Context, claim)
+		}
 	}
 }
 
@@ -37,12 +48,6 @@ func (w *Workload) addClaims(at Position, set *appsv1.StatefulSet, pod *corev1.P
 // gives it the default class, and a provisioner. Manifests seldom bring their
 // StorageClass, and without one no pod with a claim could be placed.
 func (w *Workload) settleClaims() {
-	for claim, at := range w.templatedClaims {
-		key := objectKey{claimKind, claim.Namespace, claim.Name}
-		if _, given := w.seen[key]; !given {
-			w.seen[key], w.Context = at, append(w.Context, claim)
-		}
-	}
 	const noClass = "none-given"
 	classes, defaultClass := map[string]bool{}, ""
 	for _, obj := range w.Context {
@@ -67,7 +72,7 @@ func (w *Workload) settleClaims() {
 		if claim.Spec.VolumeName != "" {
 			metav1.SetMetaDataAnnotation(&claim.ObjectMeta, volume.AnnBindCompleted, "yes")
 		} else if !classes[class] {
-			w.Notes.add(w.seen[objectKey{claimKind, claim.Namespace, claim.Name}],
+			w.Notes.add(w.seen[refTo(claimKind, claim)],
 				"assumed that a claim's volume can be made on any node, since its StorageClass is not given")
 			assumed[class] = &storagev1.StorageClass{
 				ObjectMeta:  metav1.ObjectMeta{Name: class},

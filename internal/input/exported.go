@@ -19,11 +19,20 @@ type exportedNode struct {
 	document
 }
 
+type exportedInventory struct {
+	*v1alpha1.NodeInventory
+	from Position
+}
+
 func (r *nodeReader) addInventory(d document) error {
 	inventory, err := decode[v1alpha1.NodeInventory](d)
 	if err != nil {
 		return err
 	}
+	if first, repeated := r.inventories[inventory.Name]; repeated {
+		return d.at("metadata", "name").errorf("NodeInventory %s is also at %s; keep one", inventory.Name, first.from)
+	}
+	isNUMANode := func(id int32) bool { return id >= 0 && id < maxNUMANodes }
 	uuids, indexes := map[string]bool{}, map[int32]bool{}
 	for i, gpu := range inventory.Status.GPUs {
 		switch at := d.at("status", "gpus", strconv.Itoa(i)); {
@@ -35,8 +44,18 @@ func (r *nodeReader) addInventory(d document) error {
 			return at.errorf("each card needs a uuid of its own, and an index of its own from 0 up")
 		case gpu.MemoryMiB < 1 || gpu.MemoryMiB > v1alpha1.MaxGPUMemoryMiB:
 			return at.errorf("memoryMiB is %d; it must be from 1 to %d", gpu.MemoryMiB, v1alpha1.MaxGPUMemoryMiB)
+		case gpu.NUMANode != nil && !isNUMANode(*gpu.NUMANode):
+			return at.errorf("numaNode is %d; it must be from 0 to %d, or left out", *gpu.NUMANode, maxNUMANodes-1)
 		}
 		uuids[gpu.UUID], indexes[gpu.Index] = true, true
+	}
+	for i, numa := range inventory.Status.CPUTopology {
+		if !isNUMANode(numa.NUMANode) {
+			return d.at("status", "cpuTopology", strconv.Itoa(i)).errorf("numaNode is %d; it must be from 0 to %d", numa.NUMANode, maxNUMANodes-1)
+		}
+	}
+	if len(inventory.Status.CPUPools) > v1alpha1.MaxCPUPools {
+		return d.at("status", "cpuPools").errorf("a node can have %d pools at most", v1alpha1.MaxCPUPools)
 	}
 	if _, err := request.Cores(inventory.Status.CPUTopology); err != nil {
 		return d.at("status", "cpuTopology").errorf("cpuTopology: %v", err)
@@ -46,7 +65,7 @@ func (r *nodeReader) addInventory(d document) error {
 			return d.at("status", "cpuPools", strconv.Itoa(i)).errorf("pool %s: %v", pool.Name, err)
 		}
 	}
-	r.inventories[inventory.Name] = inventory
+	r.inventories[inventory.Name] = exportedInventory{inventory, d.at()}
 	return nil
 }
 

@@ -1,7 +1,6 @@
 package input
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
@@ -11,8 +10,6 @@ import (
 	"go.yaml.in/yaml/v3"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"stowage.dev/stowage/internal/scheduler/policy"
 )
 
 // Imported is another system's configuration as Stowage's resources.
@@ -36,18 +33,13 @@ type Imported struct {
 // Policies, as ConfigMaps or as the files inside them, and the deployments of BCS.
 func ReadForeign(paths []string, stdin io.Reader) (*Imported, error) {
 	im := &Imported{Notes: Notes{}, namespaces: map[string]Position{}, deployments: map[client.ObjectKey]Position{}, poolConfigs: map[string]*poolConfig{}}
-	var first file
-	for i, path := range paths {
-		files, err := readFiles(path, stdin, poolConfigPrefix, policyKey)
-		if err != nil {
+	files, err := readFiles(paths, stdin, im.Notes, poolConfigPrefix, policyKey)
+	if err != nil {
+		return nil, err
+	}
+	for _, f := range files {
+		if err := im.addFile(f); err != nil {
 			return nil, err
-		} else if i == 0 {
-			first = files[0]
-		}
-		for _, f := range files {
-			if err := im.addFile(f, path != Stdin && f.name != path); err != nil {
-				return nil, err
-			}
 		}
 	}
 	if err := im.addStrays(); err != nil {
@@ -58,7 +50,7 @@ func ReadForeign(paths []string, stdin io.Reader) (*Imported, error) {
 		if im.otherKind != "" {
 			but = fmt.Sprintf(", only the kind %q", im.otherKind)
 		}
-		return nil, first.at(1).errorf("found nothing to import%s; give a BCS deployment, a scheduler Policy, a ConfigMap that has the key %s or keys named %s*, or what such keys hold",
+		return nil, files[0].at(1).errorf("found nothing to import%s; give a BCS deployment, a scheduler Policy, a ConfigMap that has the key %s or keys named %s*, or what such keys hold",
 			but, legacyQuotaKey, poolConfigPrefix)
 	}
 	if err := im.applyAliases(); err != nil {
@@ -68,17 +60,11 @@ func ReadForeign(paths []string, stdin io.Reader) (*Imported, error) {
 	return im, nil
 }
 
-func (im *Imported) addFile(f file, inFolder bool) error {
+func (im *Imported) addFile(f file) error {
 	if name := filepath.Base(f.name); isPoolFile(name) && !beginsWithObject(f) {
 		return im.addPoolFile(name, f.text, f.at)
 	}
-	if isDeploymentJSON(f) {
-		return im.addDeploymentJSON(f)
-	}
-	if json.Valid(f.text) && policy.Recognize(f.text) { // YAML refuses some JSON
-		return im.addPolicy(f.text, f.at(1))
-	}
-	return eachRoot(f, func(root *yaml.Node) error { return im.addRoot(f, root, inFolder) })
+	return eachRoot(f, func(root *yaml.Node) error { return im.addRoot(f, root) })
 }
 
 func isObject(root *yaml.Node) bool {
@@ -94,9 +80,9 @@ func beginsWithObject(f file) (begins bool) {
 }
 
 // addRoot takes CPU-Pooler's files as they are written, since to CPU-Pooler a bare yes is a word.
-func (im *Imported) addRoot(f file, root *yaml.Node, inFolder bool) error {
+func (im *Imported) addRoot(f file, root *yaml.Node) error {
 	if isDeployment(root) {
-		return im.addDeploymentYAML(f, root)
+		return im.addDeployment(document{file: f, root: root})
 	}
 	if root.Kind == yaml.MappingNode && !isObject(root) {
 		mappings := findMappings(root)
@@ -107,7 +93,7 @@ func (im *Imported) addRoot(f file, root *yaml.Node, inFolder bool) error {
 		case len(mappings) > 0 && (child(root, poolsKey) == nil || child(root, selectorKey) == nil):
 			return nil
 		case looksLikePoolConfig(root):
-			im.strays = append(im.strays, strayPools{filepath.Base(f.name), f, root, inFolder})
+			im.strays = append(im.strays, strayPools{filepath.Base(f.name), f, root})
 			return nil
 		}
 	}
@@ -129,6 +115,10 @@ func (im *Imported) addDocument(d document) error {
 		im.Notes.add(d.at(), "skipped an object of kind "+d.kind)
 		return nil
 	}
+	return im.addConfigMap(d)
+}
+
+func (im *Imported) addConfigMap(d document) error {
 	configMap, err := decode[corev1.ConfigMap](d)
 	if err != nil {
 		return err
@@ -141,7 +131,7 @@ func (im *Imported) addDocument(d document) error {
 			used, err = true, im.addEmbeddedQuotas(d, text)
 		case isPoolFile(key):
 			used, err = true, im.addPoolFile(key, []byte(text), embedded(d, key))
-		case key == policyKey || policy.Recognize([]byte(text)):
+		case key == policyKey || isPolicy([]byte(text)):
 			used, err = true, im.addPolicy([]byte(text), d.at("data", key))
 		default:
 			if mappings := im.mappingsUnder(key, text, embedded(d, key)); len(mappings) > 0 {
@@ -158,15 +148,12 @@ func (im *Imported) addDocument(d document) error {
 		im.Notes.add(d.at(), "skipped a ConfigMap without a scheduler Policy, the key "+legacyQuotaKey+" or keys named "+poolConfigPrefix+"*")
 	}
 	for key := range configMap.BinaryData {
-		if isPoolFile(key) || key == policyKey {
+		if isPoolFile(key) || key == policyKey || key == legacyQuotaKey {
 			im.Notes.add(d.at("binaryData", key), "skipped the key "+key+", which is not text; save it in UTF-8")
 		}
 	}
 	return nil
 }
-
-// locator turns a line of a text into a place in the file that holds it.
-type locator func(line int) Position
 
 // embedded locates the text under a ConfigMap's key.
 func embedded(d document, key string) locator {

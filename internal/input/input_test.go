@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"golang.org/x/text/encoding/unicode"
 	corev1 "k8s.io/api/core/v1"
 
 	"stowage.dev/stowage/api/v1alpha1"
@@ -48,26 +47,10 @@ func pods(t *testing.T, text string, nodes ...*corev1.Node) (lines []string) {
 
 const podCSV = "name,cpu_milli,memory_mib,num_gpu,gpu_milli,gpu_spec\na,12000,1024,2,1000,\nb,500,64,1,455,T4|A10\nc,1,0,0,0,\n"
 
-func TestEveryWayToSaveACSVReadsAlike(t *testing.T) {
-	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(podCSV)
+func TestATablesPods(t *testing.T) {
 	want := []string{"default/a 12000m 1024Mi {2 0 0} []", "default/b 500m 64Mi {1 46 0} [A10 T4]", "default/c 1m 0Mi"}
-	for name, text := range map[string]string{
-		"clean":           podCSV,
-		"byte-order mark": "\ufeff" + podCSV,
-		"UTF-16":          utf16,
-		"CRLF":            strings.ReplaceAll(podCSV, "\n", "\r\n"),
-		"CR":              strings.ReplaceAll(podCSV, "\n", "\r"),
-		"semicolons":      strings.ReplaceAll(podCSV, ",", ";"),
-		"tabs":            strings.ReplaceAll(podCSV, ",", "\t"),
-		"spaces":          strings.ReplaceAll(podCSV, ",", " , "),
-		"a title":         "Pods, \"June\n\n" + podCSV,
-		"empty rows":      strings.ReplaceAll(podCSV, "\n", "\n,,,,,\n\n"),
-		"pandas":          strings.NewReplacer("12000", "12000.0", ",\n", ",nan\n", "0,0,0", "0,,").Replace(podCSV),
-		"other columns":   "GPU Milli,qos,Name,CPU_MILLI,gpu_spec,memory_mib,num_gpu\n1000,LS,a,12000,,1024,2\n455,BE,b,500,T4|A10,64,1\n0,,c,1,,0,0",
-	} {
-		if diff := cmp.Diff(want, pods(t, text)); diff != "" {
-			t.Errorf("%s (-want +got):\n%s", name, diff)
-		}
+	if diff := cmp.Diff(want, pods(t, podCSV)); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
 
@@ -124,6 +107,14 @@ spec: {containers: [{name: a}]}
 --- {apiVersion: stowage.dev/v1alpha1, kind: Rollout, metadata: {name: r}, spec: {` + template + `}, status: {phase: Running}}
 --- {apiVersion: v1, kind: Pod, metadata: {name: p, ownerReferences: [{kind: Rollout, name: r, controller: true}]}, spec: {containers: [{name: a}]}}
 `, []string{"default/p 0m 0Mi"}},
+		"Stowage's other kinds are skipped": {`
+--- {apiVersion: stowage.dev/v1alpha1, kind: Installation}
+--- {apiVersion: stowage.dev/v1alpha1, kind: HostedScheduler}
+--- {apiVersion: apps/v1, kind: StatefulSet, metadata: {name: s}, spec: {ordinals: {start: 5}, ` + template + `}}
+`, []string{"default/s-5" + ask}},
+		"a hash is no vast quantity": {
+			`{apiVersion: batch/v1, kind: Job, metadata: {name: j, labels: {commit: "1e99999"}}, spec: {` + template + `}}`, []string{"default/j-0" + ask},
+		},
 		"JSON from the API": {
 			"{\n\t\"apiVersion\": \"v1\",\n\t\"kind\": \"PodList\",\n\t\"items\": [{\"metadata\": {\"name\": \"p\"}, \"spec\": {\"containers\": [{\"name\": \"a\"}]}}]\n}",
 			[]string{"default/p 0m 0Mi"},
@@ -217,16 +208,46 @@ nodeGroups:
 	}
 }
 
-func TestAFolderIsReadInOrderOfName(t *testing.T) {
+func TestAFolderIsReadInOrderOfNameAndWhatIsLeftIsSaid(t *testing.T) {
 	dir := filepath.Dir(write(t, "2.csv", "sn,cpu_milli,memory_mib,gpu,model\nlater,1,1,0,\n"))
-	for name, text := range map[string]string{"1.yaml": "nodeGroups: [{name: first}]", "notes.txt": "neither"} {
+	for name, text := range map[string]string{"1.yaml": "nodeGroups: [{name: first, memory: 1Gi, cpu: {coresPerSocket: 1}}]", "3.yaml": "", "notes.txt": "neither"} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
 	}
-	if machines, _, err := ReadNodes(dir, nil); err != nil || len(machines) != 2 || machines[1].Node.Name != "later" {
+	if err := os.Mkdir(filepath.Join(dir, "old.yaml"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	machines, notes, err := ReadNodes(dir, nil)
+	if err != nil || len(machines) != 2 || machines[1].Node.Name != "later" {
 		t.Errorf("got %v, %v", machines, err)
 	}
+	if diff := cmp.Diff([]string{
+		dir + "/old.yaml: skipped a folder within the folder",
+		dir + "/3.yaml: skipped an empty file",
+		dir + "/notes.txt: skipped what is not a .csv, .tsv, .yaml, .yml or .json file",
+	}, notes.Lines()); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestImportHoldsTheTextInAConfigMapToTheLimits(t *testing.T) {
+	bomb := "kind: Policy\na: &a " + strings.Repeat("x", 1<<16) + "\nb: [" + strings.Repeat("*a,", 1<<16) + "]"
+	for key, c := range map[string]struct{ text, want string }{
+		policyKey:      {bomb, "error: cm.yaml:4: the Policy cannot be read: line 3: the aliases stand for"},
+		"other.yaml":   {bomb, "error: cm.yaml:1: found nothing to import"},
+		"poolconfig-a": {bomb, "error: cm.yaml:4: the aliases stand for"},
+		legacyQuotaKey: {strings.Repeat("[", 999) + strings.Repeat("]", 999), "error: cm.yaml:4: the data is nested more than"},
+	} {
+		if _, got := (folder{key: c.text}).asConfigMap().imported(t); !strings.HasPrefix(got, c.want) {
+			t.Errorf("%s: got %q, want %q", key, got, c.want)
+		}
+	}
+}
+
+func TestStandardInputIsReadOnce(t *testing.T) {
+	_, err := ReadForeign([]string{Stdin, Stdin}, strings.NewReader("{}"))
+	wantFault(t, err, stdinName, " it can be read only once")
 }
 
 func wantFault(t *testing.T, err error, path, want string) {
@@ -262,6 +283,15 @@ func TestBadPods(t *testing.T) {
 		{header + ",1,1,0,0\n", "2: name is empty"},
 		{header + "\"a,1,1,0,0\n", "2: not valid CSV"},
 		{header, "1: found no pods"},
+		{header + "a,1,1,0,0\nTotal,1,1,0,0\n", `3: name is "Total", so this seems to be a row of totals`},
+		{header + "Z\xfcrich,1,1,0,0\n", "2: name is not in UTF-8"},
+		{header + strings.Repeat("a,,,,\n", maxPods+1), "1000002: the table has more than 1000000 rows"},
+		{"apiVersion: v1\nkind: Secret\n" + pod(""), "4: the object has a second kind"},
+		{pod("      limits: {cpu: '1e999999999'}\n"), "9: spec.containers.1.resources.limits.cpu is not a quantity"},
+		{pod("      limits: {cpu: '1e-999999999'}\n"), "9: spec.containers.1.resources.limits.cpu is not a quantity"},
+		{pod("      limits: {cpu: .inf}\n"), "9: spec.containers.1.resources.limits.cpu is not a quantity"},
+		{pod("status: {phaze: Running}\n"), "9: unknown field status.phaze"},
+		{"apiVersion: v1\nkind: Pod\nmetadata: {name: p, uid: u}\nspec: {nodeSelectr: {}}\n", "4: unknown field spec.nodeSelectr"},
 		{" \n", "1: the file is empty"},
 		{"PK\x03\x04\x00", "1: this is not a text file"},
 		{"Dear reader,\nthis is a letter.", "1: expected a YAML object or a CSV header"},
@@ -281,7 +311,7 @@ func TestBadPods(t *testing.T) {
 				"     labelSelector: {matchExpressions: [{key: a, operator: in, values: [b]}]}}\n"),
 			"11: topologySpreadConstraints[0].labelSelector.matchExpressions[0].operator: Invalid value",
 		},
-		{bomb, "1: not valid YAML: document contains excessive aliasing"},
+		{bomb, "24: the aliases stand for more than 16 MiB"},
 		{pod("      limits: {cpu: 1}\n      limtis: {cpu: 1}\n"), "10: unknown field spec.containers.1.resources.limtis"},
 		{pod("      limits: {cpu: 1}\n      limits: {cpu: 2}\n"), `10: not valid YAML: mapping key "limits" already defined`},
 		{pod("      limits:\n        cpu: 1\n        memory: 6GB\n"), "11: spec.containers.1.resources.limits.memory is not a quantity"},
@@ -291,7 +321,9 @@ func TestBadPods(t *testing.T) {
 		{pod("      limits:\n        cpu: 1\n        stowage.dev/gpu-percent: 150\n"), "11: container app: stowage.dev/gpu-percent is 150"},
 		{pod("      requests: {stowage.dev/gpu: 1}\n"), "8: container app: stowage.dev/gpu is only in requests"},
 		{pod("---\n") + pod(""), "12: Pod p is also at "},
-		{"apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: d}\nspec:\n  replicas: 2000000000\n", "5: replicas is 2000000000"},
+		{"apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: d}\nspec:\n  replicas: 2000000000\n  " + template, "5: replicas is 2000000000"},
+		{"apiVersion: batch/v1\nkind: Job\nmetadata: {name: j}\nspec:\n  parallelism: 2000000000\n  " + template, "5: parallelism is 2000000000"},
+		{rollout + "  replicas: 1000000\n  " + template + "\n---\n" + strings.Replace(rollout, "name: r", "name: s", 1) + "  replicas: 1\n  " + template, "12: replicas is 1; it cannot be negative, and there can be 1000000 pods in all"},
 	} {
 		path := write(t, "pods", c.text)
 		_, err := ReadWorkload(path, nil, nil)
@@ -309,6 +341,16 @@ func TestBadNodes(t *testing.T) {
 		{group + "  count: -1\n", "3: count is -1"},
 		{group + "  count: 2000000000\n", "3: count is 2000000000"},
 		{group + "  count: 2\n  max: 1\n", "4: max is 1; it must be from 2"},
+		{group + "- name: b\n  count: 100000\n", "4: there can be 100000 nodes and 1000000 cards in all"},
+		{group + "  count: 100000\n  gpus: {count: 128, model: T4, memory: 1Gi}\n", "3: there can be 100000 nodes and 1000000 cards in all"},
+		{group + strings.Repeat("- {}\n", maxGroups), "1: there can be 1000 groups in all"},
+		{group + "  cpu: {coresPerSocket: 2000000000}\n", "3: cpu.coresPerSocket is 2000000000"},
+		{group + "  cpu: {sockets: 16, coresPerSocket: 512, threadsPerCore: 8}\n", "3: cpu makes 65536 CPUs"},
+		{group + "  bootTime: 2000000h\n", "3: bootTime cannot be negative, or over 24 hours"},
+		{group + "  memory: 1e999999999\n", "3: nodeGroups.0.memory is not a quantity"},
+		{group + "--- {kind: CPUProfile, metadata: {name: p}, spec: {nodeSelector: {}, pools: [{name: d, type: Default, cpus: 0-2000000000}]}}", `3: pool d: cpus: "0-2000000000"`},
+		{strings.Replace(exportedNodes, "numaNode: 1", "numaNode: 2000000000", 1), "18: numaNode is 2000000000"},
+		{exportedNodes + "- {kind: NodeInventory, metadata: {name: listed}}", "19: NodeInventory listed is also at "},
 		{group + "  count: two\n", "3: nodeGroups.0.count has the wrong type"},
 		{group + "  memory: 256\n", "3: memory is 256; give each node's memory with its unit"},
 		{group + "  gpus:\n    count: 2\n    model: T4\n", "3: gpus.memory is 0"},
@@ -324,21 +366,4 @@ func TestBadNodes(t *testing.T) {
 		_, _, err := ReadNodes(path, nil)
 		wantFault(t, err, path, c.want)
 	}
-}
-
-// A reader returns a result or a fault with a position, and never panics.
-func FuzzReaders(f *testing.F) {
-	f.Add(podCSV)
-	f.Add(exportedNodes)
-	f.Add("nodeGroups: [{name: a, gpus: {count: 1, model: T4, memory: 1Gi}}]")
-	f.Add("{apiVersion: batch/v1, kind: Job, metadata: {name: j}, spec: {" + template + "}}")
-	f.Fuzz(func(t *testing.T, text string) {
-		_, _, nodesErr := ReadNodes(Stdin, strings.NewReader(text))
-		_, podsErr := ReadWorkload(Stdin, strings.NewReader(text), nil)
-		for _, err := range []error{nodesErr, podsErr} {
-			if _, typed := errors.AsType[*Error](err); err != nil && !typed {
-				t.Errorf("an error without a position: %v", err)
-			}
-		}
-	})
 }

@@ -8,11 +8,11 @@ import (
 
 // ReadInstallation returns the one Installation of a file, a folder or standard input. Other objects are noted and skipped.
 func ReadInstallation(path string, stdin io.Reader) (found *v1alpha1.Installation, notes Notes, _ error) {
-	files, err := readFiles(path, stdin)
+	notes = Notes{}
+	files, err := readFiles([]string{path}, stdin, notes)
 	if err != nil {
 		return nil, nil, err
 	}
-	notes = Notes{}
 	for _, f := range files {
 		if err := eachDocument(f, func(d document) (err error) {
 			switch {

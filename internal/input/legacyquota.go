@@ -16,6 +16,7 @@ import (
 	"stowage.dev/stowage/api/v1alpha1"
 	"stowage.dev/stowage/internal/placement"
 	"stowage.dev/stowage/internal/request"
+	"stowage.dev/stowage/internal/textfile"
 )
 
 const (
@@ -27,7 +28,7 @@ const (
 )
 
 func (im *Imported) addEmbeddedQuotas(d document, text string) error {
-	key, at := d.at("data", legacyQuotaKey), embedded(d, legacyQuotaKey)
+	at := embedded(d, legacyQuotaKey)
 	if err := json.Unmarshal([]byte(text), new(json.RawMessage)); err != nil {
 		line := 1
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
@@ -35,12 +36,16 @@ func (im *Imported) addEmbeddedQuotas(d document, text string) error {
 		}
 		return at(line).errorf("%s is not valid JSON, so gpu-quota-admission was not using it: %v", legacyQuotaKey, err)
 	}
-	// JSON is YAML, whose parser keeps lines and repeated keys. It takes tabs less well.
-	var parsed yaml.Node
-	if err := yaml.Unmarshal([]byte(strings.ReplaceAll(text, "\t", " ")), &parsed); err != nil {
-		return key.errorf("%s: %v", legacyQuotaKey, err)
+	for root, err := range textfile.Documents([]byte(text)) {
+		if err != nil {
+			return at.fault(err)
+		}
+		readAsKubectl(root)
+		if err := im.addLegacyQuotas(root, at); err != nil {
+			return err
+		}
 	}
-	return im.addLegacyQuotas(parsed.Content[0], at)
+	return nil
 }
 
 func (im *Imported) addLegacyQuotas(root *yaml.Node, at locator) error {
@@ -75,8 +80,6 @@ func (im *Imported) addLegacyQuotas(root *yaml.Node, at locator) error {
 	}
 	return nil
 }
-
-func isMapOrNull(node *yaml.Node) bool { return node.Kind == yaml.MappingNode || node.Tag == "!!null" }
 
 func (im *Imported) legacySpec(namespace entry, at locator) (spec v1alpha1.GPUQuotaSpec, err error) {
 	var seen []string
@@ -128,7 +131,7 @@ func (im *Imported) legacyLimits(field entry, at locator) (limits []v1alpha1.GPU
 }
 
 func legacyPools(field entry, at locator) (pools []string, _ error) {
-	if field.value.Kind != yaml.SequenceNode && field.value.Tag != "!!null" {
+	if field.value.Kind != yaml.SequenceNode && !isNull(field.value) {
 		return nil, at(field.line).errorf("pool must be a list, such as [\"east\"]")
 	}
 	for _, pool := range field.value.Content {

@@ -5,10 +5,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
-	"time"
 
+	"go.yaml.in/yaml/v3"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,31 +22,6 @@ import (
 // podsPerNode is above the kubelet's default of 110, which small shares of
 // eight cards would soon reach.
 const podsPerNode = 250
-
-// Group is a set of like machines that can grow and shrink.
-type Group struct {
-	Name            string
-	Count, Min, Max int
-	// HourlyPrice is a plain decimal number, as a NodeGroup takes it, or empty.
-	HourlyPrice string
-	BootTime    time.Duration
-	// Template is the group's machine number 0, which never exists.
-	Template Machine
-	// Labels are those that the file gives. The template has them, and those of any node.
-	Labels map[string]string
-}
-
-// Machine returns one of the group's machines. The first Count, from 1, are in the fleet.
-func (g Group) Machine(number int) Machine { return g.Template.Named(NodeName(g.Name, number)) }
-
-// NodeName is the name of one of a group's machines.
-func NodeName(group string, number int) string { return group + "-" + strconv.Itoa(number) }
-
-// PlainMachine returns a template for nodes that have no cards, and belong to no group.
-func PlainMachine(cpus int, memoryMiB int64) Machine {
-	size := placement.Resources{MilliCPU: int64(cpus) * placement.OneCPU, MemoryBytes: memoryMiB << 20}
-	return newMachine(Position{}, newNode("plain", size, podsPerNode), v1alpha1.NodeInventoryStatus{})
-}
 
 // priceDigits is how many a NodeGroup takes on either side of the point.
 const priceDigits = 9
@@ -97,20 +73,26 @@ type nodeGroup struct {
 		Memory resource.Quantity `json:"memory"`
 	} `json:"gpus"`
 
-	Min         *int            `json:"min"`
-	Max         *int            `json:"max"`
-	HourlyPrice json.Number     `json:"hourlyPrice"`
-	BootTime    metav1.Duration `json:"bootTime"`
+	Min         *int             `json:"min"`
+	Max         *int             `json:"max"`
+	HourlyPrice json.Number      `json:"hourlyPrice"`
+	BootTime    *metav1.Duration `json:"bootTime"`
 }
 
 func (r *nodeReader) addGroups(d document) error {
+	if list := d.value("nodeGroups"); list != nil {
+		if len(r.groups)+len(list.Content) > maxGroups {
+			return d.at("nodeGroups").errorf("there can be %d groups in all; give fewer", maxGroups)
+		}
+		clearNones(list)
+	}
 	groups, err := decode[nodeGroupFile](d)
 	if err != nil {
 		return err
 	}
 	for i, group := range groups.NodeGroups {
 		at := func(field string) Position {
-			return d.at(append([]string{"nodeGroups", strconv.Itoa(i)}, strings.Split(field, ".")...)...)
+			return d.at(slices.Concat([]string{"nodeGroups", strconv.Itoa(i)}, stepsOf(field))...)
 		}
 		if group.Memory == nil || group.CPU.CoresPerSocket == nil {
 			r.notes.add(at("name"), "a group leaves out memory or cpu.coresPerSocket, which default to 64Gi and 16")
@@ -119,30 +101,58 @@ func (r *nodeReader) addGroups(d document) error {
 		if field, problem := group.check(); problem != "" {
 			return at(field).errorf("%s %s", field, problem)
 		}
-		cards := cardSet{group.GPUs.Count, request.Model(group.GPUs.Model), group.GPUs.Memory.Value() >> 20}
-		topology := cpuShape{*group.CPU.Sockets, *group.CPU.CoresPerSocket, *group.CPU.ThreadsPerCore}.topology()
-		hardware := func(node *corev1.Node) v1alpha1.NodeInventoryStatus {
-			return v1alpha1.NodeInventoryStatus{GPUs: cards.gpus(node.Name, *group.CPU.Sockets), CPUTopology: topology}
+		if err := r.checkRoom(at("count"), *group.Count, group.GPUs.Count); err != nil {
+			return err
 		}
-		for n := range *group.Count {
-			node := group.node(n + 1)
-			if err := r.add(at("name"), node, hardware(node)); err != nil {
-				return err
-			}
+		if err := r.addGroup(at("name"), &group); err != nil {
+			return err
 		}
-		template := group.node(0)
-		r.groups = append(r.groups, Group{
-			Name: group.Name, Count: *group.Count, Min: *group.Min, Max: *group.Max,
-			HourlyPrice: plainDecimal(group.HourlyPrice), BootTime: group.BootTime.Duration,
-			Template: newMachine(at("name"), template, hardware(template)), Labels: group.Labels,
-		})
 	}
 	return nil
+}
+
+// clearNones reads nan and its like as a table does, but for what is free text.
+func clearNones(node *yaml.Node) {
+	for _, e := range entriesOf(node) {
+		switch {
+		case e.key == "name", e.key == "labels", e.key == "taints":
+		case node.Kind == yaml.MappingNode && e.value.Kind == yaml.ScalarNode && isNone(e.value.Value):
+			e.value.Tag, e.value.Style, e.value.Value = "!!null", 0, ""
+		default:
+			clearNones(e.value)
+		}
+	}
+}
+
+func (r *nodeReader) addGroup(at Position, group *nodeGroup) error {
+	cards := cardSet{group.GPUs.Count, request.Model(group.GPUs.Model), group.GPUs.Memory.Value() >> 20}
+	topology := r.topology(group.shape())
+	hardware := func(node *corev1.Node) v1alpha1.NodeInventoryStatus {
+		return v1alpha1.NodeInventoryStatus{GPUs: cards.gpus(node.Name, *group.CPU.Sockets), CPUTopology: topology}
+	}
+	for n := range *group.Count {
+		node := group.node(n + 1)
+		if err := r.add(at, node, hardware(node)); err != nil {
+			return err
+		}
+	}
+	template := group.node(0)
+	r.groups = append(r.groups, Group{
+		Name: group.Name, Count: *group.Count, Min: *group.Min, Max: *group.Max,
+		HourlyPrice: plainDecimal(group.HourlyPrice), BootTime: group.BootTime.Duration,
+		Template: newMachine(at, template, hardware(template)), Labels: group.Labels,
+	})
+	return nil
+}
+
+func (g *nodeGroup) shape() cpuShape {
+	return cpuShape{*g.CPU.Sockets, *g.CPU.CoresPerSocket, *g.CPU.ThreadsPerCore}
 }
 
 func (g *nodeGroup) setDefaults() {
 	g.Count = cmp.Or(g.Count, g.Min, new(1))
 	g.Min, g.Max = cmp.Or(g.Min, g.Count), cmp.Or(g.Max, g.Count)
+	g.BootTime = cmp.Or(g.BootTime, &metav1.Duration{})
 	g.Memory = cmp.Or(g.Memory, new(resource.MustParse("64Gi")))
 	g.CPU.Sockets = cmp.Or(g.CPU.Sockets, new(1))
 	g.CPU.CoresPerSocket = cmp.Or(g.CPU.CoresPerSocket, new(16))
@@ -176,6 +186,8 @@ func (g *nodeGroup) check() (field, problem string) {
 	switch {
 	case g.Name == "":
 		return "name", "is missing; each group needs one"
+	case g.shape().cpus() > v1alpha1.MaxCPUs:
+		return "cpu", fmt.Sprintf("makes %d CPUs; a node can have %d at most", g.shape().cpus(), v1alpha1.MaxCPUs)
 	case !plausibleMemory(*g.Memory, maxMemoryMiB):
 		return "memory", fmt.Sprintf("is %s; give each node's memory with its unit, such as 256Gi", g.Memory)
 	case g.GPUs.Count == 0 && (g.GPUs.Model != "" || !g.GPUs.Memory.IsZero()):
@@ -186,8 +198,8 @@ func (g *nodeGroup) check() (field, problem string) {
 		return "gpus.memory", fmt.Sprintf("is %s; give each card's memory with its unit, such as 16Gi", &g.GPUs.Memory)
 	case strings.HasPrefix(g.HourlyPrice.String(), "-"):
 		return "hourlyPrice", "cannot be negative"
-	case g.BootTime.Duration < 0:
-		return "bootTime", "cannot be negative"
+	case g.BootTime.Duration < 0 || g.BootTime.Duration > MaxWait:
+		return "bootTime", fmt.Sprintf("cannot be negative, or over %g hours", MaxWait.Hours())
 	}
 	return "", ""
 }
@@ -197,8 +209,7 @@ func plausibleMemory(amount resource.Quantity, mostMiB int64) bool {
 }
 
 func (g *nodeGroup) node(number int) *corev1.Node {
-	threads := *g.CPU.Sockets * *g.CPU.CoresPerSocket * *g.CPU.ThreadsPerCore
-	size := placement.Resources{MilliCPU: int64(threads) * 1000, MemoryBytes: g.Memory.Value()}
+	size := placement.Resources{MilliCPU: int64(g.shape().cpus()) * placement.OneCPU, MemoryBytes: g.Memory.Value()}
 	node := newNode(NodeName(g.Name, number), size, podsPerNode)
 	maps.Copy(node.Labels, g.Labels)
 	node.Labels[v1alpha1.LabelNodeGroup] = g.Name

@@ -14,8 +14,8 @@ import (
 
 // The CSV layouts of Alibaba's openb trace.
 var (
-	openbNodes = layout{required: []string{"sn", "cpu_milli", "memory_mib", "gpu", "model"}}
-	openbPods  = layout{required: []string{"name", "cpu_milli", "memory_mib", "num_gpu", "gpu_milli"}, optional: []string{"gpu_spec"}}
+	openbNodes = layout{required: []string{"sn", "cpu_milli", "memory_mib", "gpu", "model"}, maxRows: maxNodes}
+	openbPods  = layout{required: []string{"name", "cpu_milli", "memory_mib", "num_gpu", "gpu_milli"}, optional: []string{"gpu_spec"}, maxRows: maxPods}
 )
 
 const (
@@ -43,7 +43,15 @@ func (r *nodeReader) addRow(row *row) error {
 	return r.add(row.Position, newNode(name, size, openbPodsPerNode), v1alpha1.NodeInventoryStatus{GPUs: cards.gpus(name, 1)})
 }
 
-func (w *Workload) addRow(row *row) error {
+func (r *manifestReader) addRow(row *row) error {
+	pod, err := podOfRow(row, r.notes)
+	if err == nil {
+		r.declared = append(r.declared, lonePod(row.Position, pod))
+	}
+	return err
+}
+
+func podOfRow(row *row, notes Notes) (*corev1.Pod, error) {
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: row.name("name")}}
 	resources := corev1.ResourceRequirements{Requests: resourceList(placement.Resources{
 		MilliCPU:    row.amount("cpu_milli", maxMilliCPU),
@@ -51,22 +59,23 @@ func (w *Workload) addRow(row *row) error {
 	})}
 	cards := row.optionalAmount("num_gpu", v1alpha1.MaxGPUs)
 	milli := row.optionalAmount("gpu_milli", placement.WholeCard*milliPerPercent)
+	spec := row.text("gpu_spec")
 	if (cards == 0) != (milli == 0) {
 		row.failf("num_gpu is %d and gpu_milli is %d; both must be 0, or neither (gpu_milli is 1000 for whole cards)", cards, milli)
 	}
 	if row.err != nil {
-		return row.err
+		return nil, row.err
 	}
 
 	if cards > 0 {
 		resources.Limits = corev1.ResourceList{v1alpha1.ResourceGPU: *resource.NewQuantity(cards, resource.DecimalSI)}
 		if milli%milliPerPercent != 0 {
-			w.Notes.add(row.Position, "rounded gpu_milli up to a whole percent")
+			notes.add(row.Position, "rounded gpu_milli up to a whole percent")
 		}
 		if percent := (milli + milliPerPercent - 1) / milliPerPercent; percent < placement.WholeCard {
 			resources.Limits[v1alpha1.ResourceGPUPercent] = *resource.NewQuantity(percent, resource.DecimalSI)
 		}
-		if spec := row.text("gpu_spec"); spec != "" {
+		if spec != "" {
 			var models []string
 			for _, product := range strings.FieldsFunc(spec, func(r rune) bool { return r == '|' || r == ',' }) {
 				models = append(models, request.Model(product))
@@ -75,5 +84,5 @@ func (w *Workload) addRow(row *row) error {
 		}
 	}
 	pod.Spec.Containers = []corev1.Container{{Name: "app", Image: "openb", Resources: resources}}
-	return w.addPod(row.Position, pod)
+	return pod, nil
 }

@@ -27,7 +27,7 @@ type poolAlias struct {
 func findMappings(node *yaml.Node) (found []entry) {
 	for _, e := range entriesOf(node) {
 		if e.key == mappingKey {
-			e.value = cmp.Or(e.value.Alias, e.value)
+			e.value = resolved(e.value)
 			found = append(found, e)
 		} else {
 			found = append(found, findMappings(e.value)...)
@@ -50,7 +50,7 @@ func (im *Imported) mappingsUnder(key, text string, at locator) (found []entry) 
 		return nil
 	})
 	if fault, ok := errors.AsType[*Error](err); ok {
-		im.Notes.add(at(fault.Line), "could not look for a "+mappingKey+" in all of the key "+key+", which is "+fault.Cause)
+		im.Notes.add(at(fault.Line), "could not look for a "+mappingKey+" in all of the key "+key+": "+fault.Cause)
 	}
 	return found
 }

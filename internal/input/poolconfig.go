@@ -1,10 +1,7 @@
 package input
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -50,11 +47,6 @@ func looksLikePoolConfig(root *yaml.Node) bool {
 	})
 }
 
-func (at locator) syntaxError(line int, err error) error {
-	fault, _ := errors.AsType[*Error](syntaxError(file{}, line, err))
-	return at(fault.Line).errorf("%s", fault.Cause)
-}
-
 func (im *Imported) addPoolConfig(name string, root *yaml.Node, at locator) error {
 	config := &poolConfig{name: name, at: at(root.Line)}
 	if first, repeated := im.poolConfigs[name]; repeated {
@@ -78,39 +70,6 @@ func (im *Imported) addPoolConfig(name string, root *yaml.Node, at locator) erro
 
 func (im *Imported) ignored(field entry, at locator) {
 	im.Notes.add(at(field.line), fmt.Sprintf("dropped the field %q, which CPU-Pooler ignores", field.key))
-}
-
-// fieldsOf returns the entries of a map in order of key, with anchors and merges resolved.
-func fieldsOf(parent entry, at locator, example string) (fields []entry, _ error) {
-	if !isMapOrNull(parent.value) {
-		return nil, at(parent.line).errorf("%s must be a map, with entries such as %s", parent.key, example)
-	}
-	lines := map[string]int{}
-	for _, e := range entriesOf(parent.value) {
-		if first, repeated := lines[e.key]; repeated {
-			return nil, at(e.line).errorf("%s is also at %s; keep one of the duplicates", e.key, at(first))
-		}
-		lines[e.key] = e.line
-	}
-	var values map[string]yaml.Node
-	if err := parent.value.Decode(&values); err != nil {
-		return nil, at.syntaxError(parent.line, err)
-	}
-	for _, key := range slices.Sorted(maps.Keys(values)) {
-		value := values[key]
-		fields = append(fields, entry{key: key, line: cmp.Or(lines[key], value.Line), value: cmp.Or(value.Alias, &value)})
-	}
-	return fields, nil
-}
-
-// textOf returns a scalar as it was written, be it 010 or yes.
-func textOf(field entry, at locator, example string) (string, error) {
-	if field.value.Kind != yaml.ScalarNode {
-		return "", at(field.line).errorf("%s must be one value, such as %s", field.key, example)
-	} else if field.value.Tag == "!!null" {
-		return "", nil
-	}
-	return field.value.Value, nil
 }
 
 func (im *Imported) readLabels(config *poolConfig, selector entry, at locator) error {

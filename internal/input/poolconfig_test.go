@@ -253,7 +253,7 @@ func TestFaultsInPoolsAndMappingsAreLocated(t *testing.T) {
 		"poolconfig-a:3: shared is also at poolconfig-a:2":    pools("shared: {cpus: 1}\n  shared: {cpus: 2}"),
 		`poolconfig-a:2: "shared_" cannot be a pool's name`:   pools("shared_: {cpus: 1}"),
 		"poolconfig-a:1: a CPUProfile can have 16 pools":      pools(many),
-		"poolconfig-a:2: not valid YAML":                      pools("shared: &a {<<: *a}"),
+		"poolconfig-a:2: the alias contains itself":           pools("shared: &a {<<: *a}"),
 		"cm.yaml:6: not valid YAML":                           inConfigMap("pools: {}\n    a: b: c"),
 		"cm.yaml:6: nodeSelector must be a map":               inConfigMap("pools: {}\n    nodeSelector: edge"),
 		"poolconfig-a:1: poolconfig-a is also at cm.yaml:5":   inConfigMap("pools: {}"),

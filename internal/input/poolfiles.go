@@ -1,15 +1,14 @@
 package input
 
 import (
-	"bytes"
 	"cmp"
-	"errors"
-	"io"
 	"maps"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"stowage.dev/stowage/internal/textfile"
 )
 
 const laterDocuments = "skipped all but the first YAML document of "
@@ -18,22 +17,18 @@ func isPoolFile(name string) bool { return strings.HasPrefix(name, poolConfigPre
 
 // addPoolFile reads a file or a ConfigMap's key as CPU-Pooler does: only its first document, which may be empty.
 func (im *Imported) addPoolFile(name string, text []byte, at locator) error {
-	decoder, root := yaml.NewDecoder(bytes.NewReader(text)), &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null", Line: 1}
-	var parsed yaml.Node
-	if err := decoder.Decode(&parsed); err == nil {
-		root = parsed.Content[0]
-	} else if !errors.Is(err, io.EOF) {
-		return at.syntaxError(1, err)
-	}
-	for {
-		var later yaml.Node
-		if err := decoder.Decode(&later); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil || later.Content[0].Tag != "!!null" {
-			im.Notes.add(at(cmp.Or(later.Line, root.Line)), laterDocuments+name+", as CPU-Pooler does")
+	var root *yaml.Node
+	for next, err := range textfile.Documents(text) {
+		if root == nil && err != nil {
+			return at.fault(err)
+		} else if root == nil {
+			root = next
+		} else if err != nil || !isNull(next) {
+			im.Notes.add(at(cmp.Or(next, root).Line), laterDocuments+name+", as CPU-Pooler does")
 			break
 		}
 	}
+	root = cmp.Or(root, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null", Line: 1})
 	if err := im.addMappings(findMappings(root), at); err != nil {
 		return err
 	}
@@ -42,10 +37,9 @@ func (im *Imported) addPoolFile(name string, text []byte, at locator) error {
 
 // strayPools is a pool configuration under a name that CPU-Pooler does not read.
 type strayPools struct {
-	name     string
-	file     file
-	root     *yaml.Node
-	inFolder bool
+	name string
+	file file
+	root *yaml.Node
 }
 
 // addStrays takes those that the user has named, unless there are real ones whose nodes they could take.
@@ -54,7 +48,7 @@ func (im *Imported) addStrays() error {
 	for _, stray := range im.strays {
 		here := stray.file.at(stray.root.Line)
 		switch first := im.poolConfigs[stray.name]; {
-		case hasReal || stray.inFolder:
+		case hasReal || stray.file.inFolder:
 			im.Notes.add(here, "skipped the pools of "+stray.name+", which CPU-Pooler does not read, since it is not named "+poolConfigPrefix+"*")
 		case first != nil && first.at.File == here.File && first.at != here:
 			im.Notes.add(here, laterDocuments+stray.name+" that has pools")

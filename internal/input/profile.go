@@ -41,7 +41,7 @@ func (p *profiles) add(d document) error {
 	for i, pool := range profile.Spec.Pools {
 		at := d.at("spec", "pools", strconv.Itoa(i))
 		for _, name := range append([]string{pool.Name}, pool.Aliases...) {
-			if name == "" || len(validation.IsValidLabelValue(name)) > 0 || slices.Contains(names, name) {
+			if !isPoolName(name) || slices.Contains(names, name) {
 				return at.errorf("%q cannot name a pool; each name and alias must be its own, of letters and digits with - _ or . between them", name)
 			}
 			names = append(names, name)
@@ -73,6 +73,10 @@ func checkPool(pool v1alpha1.CPUPool) (problem string) {
 		return "smt is for Exclusive pools, and is OneThread or AllThreads"
 	case len(pool.Aliases) > v1alpha1.MaxPoolAliases:
 		return "it can have " + strconv.Itoa(v1alpha1.MaxPoolAliases) + " aliases at most"
+	case pool.CPUs != "":
+		if _, err := request.ParseCPUs(pool.CPUs); err != nil {
+			return "cpus: " + err.Error()
+		}
 	}
 	return ""
 }
@@ -106,29 +110,29 @@ func (p *profiles) applyTo(machines []Machine, notes Notes) error {
 	return nil
 }
 
-// ApplyProfiles gives the machines the pools of the workload's CPUProfiles. It
-// then takes the pools out of the ordinary CPU of machines and pods, as an
-// administrator and admission would.
-func (w *Workload) ApplyProfiles(machines []Machine) error {
-	if err := w.profiles.applyTo(machines, w.Notes); err != nil {
+// reserve is applyTo, and also takes the pools out of the machines' ordinary CPU.
+func (p *profiles) reserve(machines []Machine, notes Notes) error {
+	if err := p.applyTo(machines, notes); err != nil {
 		return err
 	}
-	var known request.PoolNames
 	for _, m := range machines {
-		for _, pool := range m.Inventory.Status.CPUPools {
-			known = append(append(known, pool.Name), pool.Aliases...)
-		}
 		status := &m.Node.Status
 		if pool := cpupool.DefaultMilliCPU(m.Inventory.Status.CPUPools); pool > 0 && pool < status.Allocatable.Cpu().MilliValue() {
 			status.Allocatable = maps.Clone(status.Allocatable) // it may be Capacity
 			status.Allocatable[corev1.ResourceCPU] = *resource.NewMilliQuantity(pool, resource.DecimalSI)
-			w.Notes.add(m.From, "lowered a node's allocatable CPU to its default pool, as its kubelet must be told to")
+			notes.add(m.From, "lowered a node's allocatable CPU to its default pool, as its kubelet must be told to")
 		}
 	}
-	slices.Sort(known)
-	known = slices.Compact(known)
-	for _, pod := range w.Pods {
-		known.RemoveOrdinaryCPU(pod)
-	}
 	return nil
+}
+
+// PoolNames returns the names and aliases of the machines' pools.
+func PoolNames(machines []Machine) (names request.PoolNames) {
+	for _, m := range machines {
+		for _, pool := range m.Inventory.Status.CPUPools {
+			names = append(append(names, pool.Name), pool.Aliases...)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }

@@ -16,7 +16,10 @@ import (
 var numberOfCards = regexp.MustCompile(`^[0-9]{1,9}([.][0-9]{1,9})?[mk]?$`)
 
 // addQuota refuses what the API server would.
-func (w *Workload) addQuota(d document, quota *v1alpha1.GPUQuota) error {
+func (r *manifestReader) addQuota(d document, quota *v1alpha1.GPUQuota) error {
+	if len(quota.Spec.Limits) > v1alpha1.MaxQuotaEntries {
+		return d.at("spec", "limits").errorf("a GPUQuota can list %d models at most", v1alpha1.MaxQuotaEntries)
+	}
 	for i, limit := range quota.Spec.Limits {
 		path := []string{"spec", "limits", strconv.Itoa(i)}
 		cards := d.value(append(path, "cards")...)
@@ -29,7 +32,7 @@ func (w *Workload) addQuota(d document, quota *v1alpha1.GPUQuota) error {
 			return at.errorf("cards must be a whole number from 0 up, or a decimal in quotes, such as 3 or \"2.5\"")
 		}
 	}
-	w.Context = append(w.Context, quota)
+	r.context = append(r.context, quota)
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package input
 
 import (
+	"errors"
 	"fmt"
 
 	"go.yaml.in/yaml/v3"
@@ -8,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"stowage.dev/stowage/internal/scheduler/policy"
+	"stowage.dev/stowage/internal/textfile"
 )
 
 const (
@@ -26,9 +28,22 @@ func policyText(root *yaml.Node) []byte {
 	return nil
 }
 
+// isPolicy is for a text that may hold anything.
+func isPolicy(text []byte) bool {
+	for root, err := range textfile.Documents(text) {
+		return err == nil && policyText(root) != nil
+	}
+	return false
+}
+
 // addPolicy gives the ConfigMap no namespace: it belongs in its HostedScheduler's, and not where the Policy was.
 func (im *Imported) addPolicy(text []byte, at Position) error {
 	im.recognized = true
+	for _, err := range textfile.Documents(text) {
+		if err != nil && !errors.Is(err, textfile.ErrSyntax) { // Translate has its own words for bad syntax
+			return at.errorf("the Policy cannot be read: %v", err)
+		}
+	}
 	config, notes, err := policy.Translate(text)
 	if err != nil {
 		return at.errorf("%v", err)

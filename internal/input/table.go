@@ -5,18 +5,22 @@ import (
 	"encoding/csv"
 	"errors"
 	"io"
-	"math"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 )
 
-// maxTitleLines is how far down the header may be.
-const maxTitleLines = 20
+const (
+	// maxTitleLines is how far down the header may be.
+	maxTitleLines = 20
+	// maxHeaderBytes keeps JSON that is all on one line from being searched for columns.
+	maxHeaderBytes = 64 << 10
+)
 
 // layout names the columns that a table must have, and those it may.
-type layout struct{ required, optional []string }
+type layout struct {
+	required, optional []string
+	maxRows            int
+}
 
 func (l layout) knows(column string) bool {
 	return slices.Contains(l.required, column) || slices.Contains(l.optional, column)
@@ -29,32 +33,36 @@ type header struct {
 	delimiter rune
 }
 
-// findHeader looks for a line that names at least two of the columns.
-func (l layout) findHeader(f file) (header, bool) {
-	h := header{line: 1}
+// findHeader takes the first line that names the most columns, since a title may name some. It must name two.
+func (l layout) findHeader(f file) (best header, found bool) {
+	h, most := header{line: 1}, 1
 	for line := range bytes.Lines(f.text) {
-		for _, h.delimiter = range []rune{',', ';', '\t', '|'} {
-			known := 0
-			for cell := range strings.SplitSeq(string(line), string(h.delimiter)) {
-				if l.knows(columnName(cell)) {
-					known++
-				}
-			}
-			if known >= 2 {
-				return h, true
-			}
-		}
-		if h.line++; h.line > maxTitleLines {
+		if h.line > maxTitleLines || len(line) > maxHeaderBytes {
 			break
 		}
-		h.offset += len(line)
+		for _, h.delimiter = range []rune{',', ';', '\t', '|'} {
+			if known := l.countColumns(string(line), h.delimiter); known > most {
+				best, most, found = h, known, true
+			}
+		}
+		h.line, h.offset = h.line+1, h.offset+len(line)
 	}
-	return h, false
+	return best, found
 }
 
+func (l layout) countColumns(line string, delimiter rune) (known int) {
+	for cell := range strings.SplitSeq(line, string(delimiter)) {
+		if l.knows(columnName(cell)) {
+			known++
+		}
+	}
+	return known
+}
+
+var asUnderscores = strings.NewReplacer(" ", "_", "-", "_")
+
 func columnName(cell string) string {
-	name := strings.ToLower(strings.TrimSpace(strings.Trim(strings.TrimSpace(cell), `"`)))
-	return strings.NewReplacer(" ", "_", "-", "_").Replace(name)
+	return asUnderscores.Replace(strings.ToLower(strings.TrimSpace(strings.Trim(strings.TrimSpace(cell), `"`))))
 }
 
 // isTable goes by the file's extension, and failing that by its content.
@@ -70,35 +78,58 @@ func (l layout) isTable(f file) bool {
 func (l layout) eachRow(f file, visit func(*row) error) error {
 	h, found := l.findHeader(f)
 	if !found {
-		return f.at(1).errorf("found no CSV header; the first row must name the columns %s", strings.Join(l.required, ","))
+		return f.at(1).errorf("found no CSV header; one of the first %d lines must name the columns %s", maxTitleLines, strings.Join(l.required, ","))
 	}
+	if err := l.checkLength(f, h); err != nil {
+		return err
+	}
+	var columns *columns
+	return h.eachRecord(f, func(at Position, cells []string) (err error) {
+		switch {
+		case columns == nil:
+			columns, err = l.columnsOf(at, cells)
+			return err
+		case columns.repeatedBy(cells): // files that were joined each bring their header
+			return nil
+		case filledCells(cells) > len(columns.names) || len(cells) < columns.needed:
+			return at.errorf("the row has %d cells, and the header has %d", len(cells), len(columns.names))
+		}
+		return visit(&row{Position: at, cells: cells, columns: columns})
+	})
+}
+
+// checkLength counts the rows, which takes far less time and memory than reading them.
+func (l layout) checkLength(f file, h header) error {
+	if bytes.Count(f.text, []byte("\n")) <= l.maxRows {
+		return nil
+	}
+	rows := -1 // the header is none
+	return h.eachRecord(f, func(at Position, _ []string) error {
+		if rows++; rows > l.maxRows {
+			return at.errorf("the table has more than %d rows", l.maxRows)
+		}
+		return nil
+	})
+}
+
+// eachRecord visits the header, and then each line that has a value.
+func (h header) eachRecord(f file, visit func(at Position, cells []string) error) error {
 	reader := csv.NewReader(bytes.NewReader(f.text[h.offset:]))
 	reader.Comma, reader.FieldsPerRecord, reader.ReuseRecord = h.delimiter, -1, true
 	reader.TrimLeadingSpace = h.delimiter != '\t'
-
-	r := &row{}
 	for {
 		cells, err := reader.Read()
 		if errors.Is(err, io.EOF) {
 			return nil
 		} else if malformed, ok := errors.AsType[*csv.ParseError](err); ok {
-			return f.at(h.line-1+malformed.StartLine).errorf("not valid CSV: %v", malformed.Err)
+			return f.at(h.line-1+malformed.StartLine).errorf(`not valid CSV: %v; put nothing outside a cell's quotes, and write a quote inside them as ""`, malformed.Err)
 		} else if err != nil {
-			return unreadable(f.name, err)
-		}
-		line, _ := reader.FieldPos(0)
-		r.Position, r.cells = f.at(h.line-1+line), cells
-		switch filled := filledCells(cells); {
-		case r.columns == nil:
-			err = r.readHeader(l)
-		case filled == 0:
-		case filled > r.width || len(cells) < r.needed:
-			err = r.errorf("the row has %d cells, and the header has %d", len(cells), r.width)
-		default:
-			err = visit(r)
-		}
-		if err != nil {
 			return err
+		}
+		if line, _ := reader.FieldPos(0); filledCells(cells) > 0 {
+			if err := visit(f.at(h.line-1+line), cells); err != nil {
+				return err
+			}
 		}
 	}
 }
@@ -112,102 +143,38 @@ func filledCells(cells []string) int {
 	return n
 }
 
-// row is one line of a table. Its readers keep their first fault in err, so
-// that a caller can read all cells and check once.
-type row struct {
-	Position
-	cells   []string
-	columns map[string]int
-	width   int // of the header
-	needed  int // cells, to reach the last required column
-	err     error
+// columns is what a header says.
+type columns struct {
+	names  []string
+	index  map[string]int
+	needed int // cells, to reach the last required column
 }
 
-func (r *row) readHeader(l layout) error {
-	r.columns, r.width = map[string]int{}, len(r.cells)
-	for i, cell := range r.cells {
+func (l layout) columnsOf(at Position, cells []string) (*columns, error) {
+	c := &columns{index: map[string]int{}}
+	for i, cell := range cells {
 		name := columnName(cell)
-		if _, repeated := r.columns[name]; repeated && l.knows(name) {
-			return r.errorf("the header has two columns named %s; remove one", name)
+		if _, repeated := c.index[name]; repeated && l.knows(name) {
+			return nil, at.errorf("the header has two columns named %s; remove one", name)
 		}
 		// Other columns are ignored, so a misspelt optional one would be too.
 		for _, optional := range l.optional {
 			if name != optional && strings.HasPrefix(strings.ReplaceAll(name, "_", ""), strings.ReplaceAll(optional, "_", "")) {
-				return r.errorf("unknown column %s; name it %s, or something less like that if it is to be ignored", name, optional)
+				return nil, at.errorf("unknown column %s; name it %s, or something less like that if it is to be ignored", name, optional)
 			}
 		}
-		r.columns[name] = i
+		c.names, c.index[name] = append(c.names, name), i
 	}
 	for _, name := range l.required {
-		at, ok := r.columns[name]
+		i, ok := c.index[name]
 		if !ok {
-			return r.errorf("missing column %s; the header must name %s", name, strings.Join(l.required, ","))
+			return nil, at.errorf("missing column %s; the header must name %s", name, strings.Join(l.required, ","))
 		}
-		r.needed = max(r.needed, at+1)
+		c.needed = max(c.needed, i+1)
 	}
-	return nil
+	return c, nil
 }
 
-func (r *row) failf(format string, args ...any) {
-	if r.err == nil {
-		r.err = r.errorf(format, args...)
-	}
-}
-
-func (r *row) cell(column string) string {
-	if at, ok := r.columns[column]; ok && at < len(r.cells) {
-		return strings.TrimSpace(r.cells[at])
-	}
-	return ""
-}
-
-// text returns a cell, or "" for the ways in which exports spell "none".
-func (r *row) text(column string) string {
-	switch cell := r.cell(column); strings.ToLower(cell) {
-	case "nan", "null", "none", "na", "n/a", "#n/a", "<na>", "-":
-		return ""
-	default:
-		return cell
-	}
-}
-
-func (r *row) name(column string) string {
-	name := r.cell(column)
-	if name == "" {
-		r.failf("%s is empty; every row needs a name", column)
-	}
-	return name
-}
-
-// amount returns a cell that must hold a whole number from 0 to most.
-func (r *row) amount(column string, most int64) int64 {
-	if r.text(column) == "" {
-		r.failf("%s has no value; give a whole number, 0 for none", column)
-	}
-	return r.optionalAmount(column, most)
-}
-
-// groupedOrDecimal matches 12,000 and 12.000, each of which is twelve thousand
-// in some countries and twelve in others.
-var groupedOrDecimal = regexp.MustCompile(`^[1-9]\d{0,2}([.,]\d{3})+$`)
-
-func (r *row) optionalAmount(column string, most int64) int64 {
-	text := r.text(column)
-	if text == "" {
-		return 0
-	}
-	value, err := strconv.ParseFloat(strings.Replace(text, ",", ".", 1), 64)
-	switch {
-	case strings.ContainsAny(text, ".,") && groupedOrDecimal.MatchString(text):
-		r.failf("%s is %q, which reads two ways; write it with digits only", column, text)
-	case err != nil && !errors.Is(err, strconv.ErrRange), value != math.Trunc(value):
-		r.failf("%s is %q; it must be a whole number", column, text)
-	case value < 0:
-		r.failf("%s is %s; it cannot be negative", column, text)
-	case value > float64(most):
-		r.failf("%s is %s; it can be %d at most", column, text, most)
-	default:
-		return int64(value)
-	}
-	return 0
+func (c *columns) repeatedBy(cells []string) bool {
+	return slices.EqualFunc(c.names, cells, func(name, cell string) bool { return name == columnName(cell) })
 }

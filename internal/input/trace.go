@@ -9,10 +9,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-var openbTrace = layout{required: slices.Concat(openbPods.required, []string{"creation_time", "deletion_time"}), optional: openbPods.optional}
-
-// maxSeconds leaves room for Unix times, but not for milliseconds taken for seconds.
-const maxSeconds = 1 << 32
+var openbTrace = layout{
+	required: slices.Concat(openbPods.required, []string{"creation_time", "deletion_time"}),
+	optional: openbPods.optional, maxRows: maxPods,
+}
 
 // TimedPod is a pod of a trace.
 type TimedPod struct {
@@ -22,11 +22,11 @@ type TimedPod struct {
 
 // ReadTrace reads an openb CSV with its timestamps. The pods are in file order.
 func ReadTrace(path string, stdin io.Reader) ([]TimedPod, Notes, error) {
-	files, err := readFiles(path, stdin)
+	r := &traceReader{workload: Workload{Notes: Notes{}}, start: maxSeconds}
+	files, err := readFiles([]string{path}, stdin, r.workload.Notes)
 	if err != nil {
 		return nil, nil, err
 	}
-	r := &traceReader{workload: Workload{Notes: Notes{}}}
 	for _, f := range files {
 		if !openbTrace.isTable(f) {
 			return nil, nil, f.at(1).errorf("found no timestamps; a replay takes a CSV with the columns %s", strings.Join(openbTrace.required, ","))
@@ -47,26 +47,32 @@ func ReadTrace(path string, stdin io.Reader) ([]TimedPod, Notes, error) {
 }
 
 type traceReader struct {
-	workload Workload
-	pods     []TimedPod
-	end      int64
+	workload   Workload
+	pods       []TimedPod
+	start, end int64
 }
+
+const secondsPerYear = 365 * 24 * 60 * 60
 
 func (r *traceReader) addRow(row *row) error {
 	created, deleted := row.amount("creation_time", maxSeconds), row.optionalAmount("deletion_time", maxSeconds)
 	ends := row.text("deletion_time") != ""
+	r.start, r.end = min(r.start, created), max(r.end, created, deleted)
 	if ends && deleted < created {
 		row.failf("deletion_time %d is before creation_time %d; leave it empty for a pod that is never deleted", deleted, created)
+	} else if r.end-r.start > maxTraceYears*secondsPerYear {
+		row.failf("the times run from %d to %d, over more than %d years; give them all in seconds from one start", r.start, r.end, maxTraceYears)
 	}
-	if err := r.workload.addRow(row); err != nil {
+	pod, err := podOfRow(row, r.workload.Notes)
+	if err != nil {
 		return err
 	}
-	pod := TimedPod{Pod: r.workload.Pods[len(r.pods)], Created: time.Unix(created, 0)}
+	timed := TimedPod{Pod: pod, Created: time.Unix(created, 0)}
 	if ends {
-		pod.Deleted = time.Unix(deleted, 0)
+		timed.Deleted = time.Unix(deleted, 0)
 	} else {
 		r.workload.Notes.add(row.Position, "a pod without a deletion_time runs to the trace's last timestamp")
 	}
-	r.pods, r.end = append(r.pods, pod), max(r.end, created, deleted)
-	return nil
+	r.pods = append(r.pods, timed)
+	return r.workload.addPod(row.Position, pod)
 }

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"slices"
-	"strconv"
 
 	appsv1 "k8s.io/api/apps/v1"
 
@@ -42,25 +41,20 @@ func OfFleet(fleet *input.Fleet, manifests *input.Manifests) (*Cluster, error) {
 	if err := manifests.ApplyProfiles(machines); err != nil {
 		return nil, err
 	}
-	c := &Cluster{snapshot: &whatif.Snapshot{}, fromFile: true}
+	c := &Cluster{snapshot: &whatif.Snapshot{}, pools: input.PoolNames(machines), fromFile: true}
 	for i, machine := range machines {
 		if i < len(fleet.Machines) {
 			c.snapshot.Add(machine.Node)
 			c.snapshot.Add(machine.Inventory)
 		}
-		for _, pool := range machine.Inventory.Status.CPUPools {
-			c.pools = append(append(c.pools, pool.Name), pool.Aliases...)
-		}
 		if profile := machine.Profile; profile != nil && !slices.ContainsFunc(c.profiles, func(p v1alpha1.CPUProfile) bool { return p.Name == profile.Name }) {
 			c.profiles = append(c.profiles, *profile)
 		}
 	}
-	slices.Sort(c.pools)
-	c.pools = slices.Compact(c.pools)
 	for _, from := range fleet.Groups {
 		group := decide.Group{
 			Name: from.Name, Template: decide.TemplateOf(from.Template.Node, from.Template.Inventory),
-			HourlyPrice: price(from.HourlyPrice), Size: from.Count, Min: from.Min, Max: from.Max,
+			HourlyPrice: input.ParsePrice(from.HourlyPrice), Size: from.Count, Min: from.Min, Max: from.Max,
 		}
 		for n := range from.Count {
 			group.Nodes = append(group.Nodes, input.NodeName(from.Name, n+1))
@@ -68,12 +62,4 @@ func OfFleet(fleet *input.Fleet, manifests *input.Manifests) (*Cluster, error) {
 		c.groups = append(c.groups, group)
 	}
 	return c, nil
-}
-
-// price is nil if there is none.
-func price(text string) *float64 {
-	if value, err := strconv.ParseFloat(text, 64); err == nil {
-		return &value
-	}
-	return nil
 }

@@ -68,7 +68,7 @@ func (p *planner) expand(declared []*input.Declared) error {
 		created := metav1.NewTime(afterAll.Add(time.Duration(i) * time.Second))
 		for n, pod := range w.pods {
 			pod.UID, pod.CreationTimestamp = types.UID(fmt.Sprintf("plan-%d-%d", i, n)), created
-			pod.Spec.Volumes = p.volumesOf(pod, w.Claims)
+			pod.Spec.Volumes = p.volumesOf(pod, w.Declared)
 		}
 	}
 	p.world = p.worldWith(staying)

@@ -88,7 +88,7 @@ func (c *Cluster) scaled(kind string, obj metav1.Object, replicas *int32) {
 func (c *Cluster) addGroup(from *v1alpha1.NodeGroup) {
 	status := &from.Status
 	group := decide.Group{
-		Name: from.Name, HourlyPrice: price(cmp.Or(from.Spec.HourlyPrice, status.HourlyPrice)),
+		Name: from.Name, HourlyPrice: input.ParsePrice(cmp.Or(from.Spec.HourlyPrice, status.HourlyPrice)),
 		Size: int(status.Size), Max: int(status.Size + status.Headroom), Coming: int(status.Coming),
 	}
 	for _, removal := range status.Removals {

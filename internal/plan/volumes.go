@@ -9,28 +9,20 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/component-helpers/storage/volume"
-	coredefaults "k8s.io/kubernetes/pkg/apis/core/v1"
 	storageutil "k8s.io/kubernetes/pkg/apis/storage/util"
 	"k8s.io/utils/ptr"
+
+	"stowage.dev/stowage/internal/input"
 )
 
 // volumesOf returns the volumes that bear on where a pod can go, once its claims have been made.
-func (p *planner) volumesOf(pod *corev1.Pod, templates []corev1.PersistentVolumeClaim) []corev1.Volume {
-	volumes := slices.Clone(pod.Spec.Volumes)
-	for i := range templates {
-		name := templates[i].Name + "-" + pod.Name
-		if get[*corev1.PersistentVolumeClaim](p.objects, pod.Namespace, name) == nil {
-			claim := templates[i].DeepCopy()
-			claim.Namespace, claim.Name, claim.ResourceVersion = pod.Namespace, name, "1"
-			coredefaults.SetObjectDefaults_PersistentVolumeClaim(claim)
+func (p *planner) volumesOf(pod *corev1.Pod, of *input.Declared) []corev1.Volume {
+	for _, claim := range of.MountClaims(pod) {
+		if get[*corev1.PersistentVolumeClaim](p.objects, claim.Namespace, claim.Name) == nil {
 			p.objects.put(claim)
 		}
-		volumes = slices.DeleteFunc(volumes, func(v corev1.Volume) bool { return v.Name == templates[i].Name })
-		volumes = append(volumes, corev1.Volume{Name: templates[i].Name, VolumeSource: corev1.VolumeSource{
-			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: name},
-		}})
 	}
-	return slices.DeleteFunc(volumes, func(v corev1.Volume) bool {
+	return slices.DeleteFunc(slices.Clone(pod.Spec.Volumes), func(v corev1.Volume) bool {
 		if v.PersistentVolumeClaim == nil || p.settleClaim(pod.Namespace, v.PersistentVolumeClaim.ClaimName) {
 			return false
 		}

@@ -3,6 +3,7 @@ package simulate
 import (
 	"encoding/csv"
 	"io"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -52,10 +53,8 @@ func cardIndexes(pod *corev1.Pod) (string, error) {
 	return strings.Join(texts, "|"), err
 }
 
+// formula matches where one could begin. A spreadsheet may split cells at semicolons or tabs, and trim them.
+var formula = regexp.MustCompile(`(^|[;\t\r\n])([ "]*[=+@-])`)
+
 // asText keeps a spreadsheet from running a name as a formula.
-func asText(cell string) string {
-	if cell != "" && strings.ContainsRune("=+-@\t\r", rune(cell[0])) {
-		return "'" + cell
-	}
-	return cell
-}
+func asText(cell string) string { return formula.ReplaceAllString(cell, "$1'$2") }

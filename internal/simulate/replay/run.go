@@ -16,6 +16,9 @@ import (
 	"stowage.dev/stowage/internal/whatif"
 )
 
+// horizonYears keeps every time within reach of a [time.Duration].
+const horizonYears = 100
+
 // run is one replay. Its clock jumps from event to event.
 type run struct {
 	*scenario
@@ -67,6 +70,9 @@ func (s *scenario) play(ctx context.Context, scaler autoscaler, movable bool, en
 	r.now = r.start
 	r.openAccounts()
 	for more := true; more; more = r.advance() {
+		if r.now.After(r.start.AddDate(horizonYears, 0, 0)) {
+			return r.Outcome, fmt.Errorf("pods are still waiting or running after %d years; raise the groups' max, or check that the times are in seconds", horizonYears)
+		}
 		r.bootNodes()
 		r.createPods()
 		if err := errors.Join(ctx.Err(), r.endPods(), r.schedule(ctx), r.autoscale(ctx)); err != nil {

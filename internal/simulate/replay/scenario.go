@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -96,14 +95,13 @@ func newScenario(ctx context.Context, groups []input.Group, trace []input.TimedP
 }
 
 func newGroup(from input.Group, boot time.Duration) group {
-	g := group{
-		Group:   decide.Group{Name: from.Name, Template: decide.TemplateOf(from.Template.Node, from.Template.Inventory), Min: from.Min, Max: from.Max},
+	return group{
+		Group: decide.Group{
+			Name: from.Name, Template: decide.TemplateOf(from.Template.Node, from.Template.Inventory),
+			HourlyPrice: input.ParsePrice(from.HourlyPrice), Min: from.Min, Max: from.Max,
+		},
 		initial: from.Count, boot: cmp.Or(from.BootTime, boot),
 	}
-	if price, err := strconv.ParseFloat(from.HourlyPrice, 64); err == nil {
-		g.HourlyPrice = &price
-	}
-	return g
 }
 
 func totalsOf(list corev1.ResourceList, gpu int64) totals {
