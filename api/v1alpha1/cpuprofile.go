@@ -122,7 +122,7 @@ type CPUPool struct {
 	// whole core of each CPU that it lists.
 	// +optional
 	// +kubebuilder:validation:MaxLength=4096
-	// +kubebuilder:validation:Pattern=`^[0-9]{1,4}(-[0-9]{1,4})?(,[0-9]{1,4}(-[0-9]{1,4})?)*$`
+	// +kubebuilder:validation:XValidation:rule="self.matches('^[0-9]{1,4}(-[0-9]{1,4})?(,[0-9]{1,4}(-[0-9]{1,4})?)*$')",message="must be a list of CPUs from 0 to 9999 without spaces, such as 4-7,10"
 	CPUs string `json:"cpus,omitempty"`
 
 	// Cores, in place of CPUs, is a number of physical cores. They are spread

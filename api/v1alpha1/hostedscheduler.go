@@ -217,11 +217,11 @@ const (
 type SurgeStrategy struct {
 	// MaxSurge is a number or a percentage, 1 if unset.
 	// +optional
-	// +kubebuilder:validation:XValidation:rule="string(self).matches('^[0-9]{1,3}%?$')",message="must be a number or a percentage, such as 1 or 50%"
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 && self <= 999 : self.matches('^(0|[1-9][0-9]{0,2})%$')",message="must be a number or a percentage up to 999, such as 1 or 50%"
 	MaxSurge *intstr.IntOrString `json:"maxSurge,omitempty"`
 	// MaxUnavailable is a number or a percentage, 0 if unset.
 	// +optional
-	// +kubebuilder:validation:XValidation:rule="string(self).matches('^[0-9]{1,3}%?$')",message="must be a number or a percentage, such as 1 or 50%"
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 && self <= 999 : self.matches('^(0|[1-9][0-9]{0,2})%$')",message="must be a number or a percentage up to 999, such as 1 or 50%"
 	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
 }
 

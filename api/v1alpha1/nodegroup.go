@@ -33,12 +33,18 @@ type NodeGroup struct {
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.minSize) || !has(self.maxSize) || self.minSize <= self.maxSize",message="minSize is above maxSize"
 type NodeGroupSpec struct {
+	// MinSize is the fewest nodes, and the group is grown to it. It replaces the
+	// minimum of the autoscaler's flags, within the cloud's own limits.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=100000
 	MinSize *int32 `json:"minSize,omitempty"`
 
+	// MaxSize is the most nodes. It replaces the maximum of the autoscaler's
+	// flags, within the cloud's own limits.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=100000
 	MaxSize *int32 `json:"maxSize,omitempty"`
 
 	// HourlyPrice is that of one node, in any currency that all groups share.
@@ -72,8 +78,11 @@ type TemplateGPUs struct {
 	// +kubebuilder:validation:MaxLength=63
 	Model string `json:"model,omitempty"`
 
-	// Memory is that of each card.
+	// Memory is that of each card, such as 16Gi.
 	// +optional
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:MaxLength=24
+	// +kubebuilder:validation:XValidation:rule="string(self).matches('^[0-9]{1,15}([.][0-9]{1,3})?([mkMGT]|[KMGT]i)?$')",message="must be an amount such as 16Gi"
 	Memory *resource.Quantity `json:"memory,omitempty"`
 }
 

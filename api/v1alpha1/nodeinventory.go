@@ -96,6 +96,7 @@ type GPU struct {
 
 	// Index is the card's number on the node.
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=65535
 	Index int32 `json:"index"`
 
 	// Model is the product name without NVIDIA or Tesla, with dashes for spaces.
@@ -111,6 +112,7 @@ type GPU struct {
 	// NUMANode is the NUMA node that the card is attached to, if that is known.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=65535
 	NUMANode *int32 `json:"numaNode,omitempty"`
 
 	// Healthy is false for a card that must take no new pods.
@@ -156,6 +158,7 @@ type Overrun struct {
 // NUMACores is the physical cores of one NUMA node.
 type NUMACores struct {
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=65535
 	NUMANode int32 `json:"numaNode"`
 
 	// Cores has a Linux CPU list of the threads of each core, such as "0,32".
@@ -176,6 +179,7 @@ type ResolvedPool struct {
 	// exclusive pool are left out. A CPU that a grant holds is its pod's alone,
 	// whichever pool lists it now.
 	// +kubebuilder:validation:Pattern=`^[0-9]{1,4}(-[0-9]{1,4})?(,[0-9]{1,4}(-[0-9]{1,4})?)*$`
+	// +kubebuilder:validation:MaxLength=32768
 	CPUs string `json:"cpus"`
 
 	// +optional

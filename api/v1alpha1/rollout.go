@@ -69,12 +69,14 @@ type RolloutSpec struct {
 	// MinReadySeconds is how long a pod must have been ready to count as available.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	MinReadySeconds int32 `json:"minReadySeconds,omitempty"`
 
 	// RevisionHistoryLimit is how many revisions that are out of use are kept for undo.
 	// +optional
 	// +kubebuilder:default=10
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	RevisionHistoryLimit *int32 `json:"revisionHistoryLimit,omitempty"`
 
 	// +optional
@@ -218,6 +220,7 @@ type Restart struct {
 	// has run for 30 minutes starts again from none.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	MaxTimes int32 `json:"maxTimes,omitempty"`
 }
 
