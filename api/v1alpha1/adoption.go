@@ -37,10 +37,12 @@ const (
 
 // Workload names a Deployment or a ReplicaSet.
 type Workload struct {
+	// Kind is Deployment or ReplicaSet.
 	// +optional
 	// +kubebuilder:default=Deployment
 	Kind WorkloadKind `json:"kind,omitempty"`
 
+	// Name is the workload's, in the Rollout's namespace.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=253
 	Name string `json:"name"`

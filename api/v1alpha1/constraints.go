@@ -10,6 +10,7 @@ const ConstraintsVersion = 1
 //
 // +kubebuilder:object:generate=false
 type Constraints struct {
+	// Version is ConstraintsVersion.
 	Version int `json:"v"`
 	// AllOf must all hold.
 	AllOf []Clause `json:"allOf"`
@@ -24,6 +25,7 @@ type Constraints struct {
 //
 // +kubebuilder:object:generate=false
 type Clause struct {
+	// AnyOf is not empty.
 	AnyOf []NodeRule `json:"anyOf"`
 }
 
@@ -31,12 +33,16 @@ type Clause struct {
 //
 // +kubebuilder:object:generate=false
 type NodeRule struct {
+	// Label is the key of the label to test.
 	Label string `json:"label,omitempty"`
 	// Address tests the node's first InternalIP instead of a label.
-	Address  bool         `json:"address,omitempty"`
+	Address bool `json:"address,omitempty"`
+	// Operator says what is asked of the value.
 	Operator NodeOperator `json:"operator"`
-	Values   []string     `json:"values,omitempty"`
-	Number   float64      `json:"number,omitempty"`
+	// Values are for In, Like, Unlike, Spread and Avoid.
+	Values []string `json:"values,omitempty"`
+	// Number is for Above and MaxPods.
+	Number float64 `json:"number,omitempty"`
 }
 
 // NodeOperator is what a [NodeRule] asks of the node's value.

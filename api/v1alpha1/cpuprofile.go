@@ -54,6 +54,7 @@ type CPUProfile struct {
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
 	Spec CPUProfileSpec `json:"spec"`
+
 	// +optional
 	Status CPUProfileStatus `json:"status,omitzero"`
 }
@@ -116,6 +117,8 @@ type CPUPool struct {
 	// +kubebuilder:validation:Pattern=`^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$`
 	Name string `json:"name"`
 
+	// Type says how the CPUs are handed out. Default runs every container that asks for no
+	// pool, Shared is asked for in thousandths of a CPU, and Exclusive in whole cores.
 	Type CPUPoolType `json:"type"`
 
 	// CPUs is a Linux CPU list, such as "4-7,10". An exclusive pool takes the
@@ -132,7 +135,8 @@ type CPUPool struct {
 	// +kubebuilder:validation:Maximum=8192
 	Cores int32 `json:"cores,omitempty"`
 
-	// SMT is OneThread if left out.
+	// SMT says which threads of an exclusive core a container runs on: OneThread,
+	// the default, which keeps the siblings idle, or AllThreads.
 	// +optional
 	SMT SMTPolicy `json:"smt,omitempty"`
 

@@ -30,6 +30,7 @@ type GPUQuota struct {
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
 	Spec GPUQuotaSpec `json:"spec"`
+
 	// +optional
 	Status GPUQuotaStatus `json:"status,omitzero"`
 }
@@ -98,7 +99,9 @@ type GPUQuotaStatus struct {
 
 // GPUUse is how much of one limit is used.
 type GPUUse struct {
+	// Model is that of a limit, or one in use that no limit lists.
 	Model string `json:"model"`
+
 	// Cards is rounded up to a thousandth.
 	Cards resource.Quantity `json:"cards"`
 }

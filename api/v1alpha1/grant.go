@@ -8,6 +8,7 @@ const GrantVersion = 1
 //
 // +kubebuilder:object:generate=false
 type Grant struct {
+	// Version is GrantVersion.
 	Version int `json:"v"`
 	// Containers is keyed by name, and includes init containers.
 	Containers map[string]ContainerGrant `json:"containers"`
@@ -17,9 +18,12 @@ type Grant struct {
 //
 // +kubebuilder:object:generate=false
 type ContainerGrant struct {
-	GPUs      []GPUGrant       `json:"gpus,omitempty"`
+	// GPUs has an entry for each of its cards.
+	GPUs []GPUGrant `json:"gpus,omitempty"`
+	// Exclusive has an entry for each exclusive pool that it has cores of.
 	Exclusive []ExclusiveGrant `json:"exclusive,omitempty"`
-	Shared    *SharedGrant     `json:"shared,omitempty"`
+	// Shared is set if it runs in a shared pool.
+	Shared *SharedGrant `json:"shared,omitempty"`
 	// NUMANode is set if the container's exclusive cores and cards were aligned to it.
 	NUMANode *int32 `json:"numaNode,omitempty"`
 }
@@ -41,18 +45,24 @@ type ExclusiveGrant struct {
 //
 // +kubebuilder:object:generate=false
 type SharedGrant struct {
-	Pool     string `json:"pool"`
-	MilliCPU int64  `json:"milliCPU"`
+	// Pool is the pool's name, also where the pod asked by an alias.
+	Pool string `json:"pool"`
+	// MilliCPU is in thousandths of a CPU.
+	MilliCPU int64 `json:"milliCPU"`
 }
 
 // GPUGrant is a share of one card.
 //
 // +kubebuilder:object:generate=false
 type GPUGrant struct {
-	// UUID identifies the card. Its index and model are there for people.
-	UUID      string `json:"uuid"`
-	Index     int32  `json:"index"`
-	Model     string `json:"model"`
-	Percent   int64  `json:"percent"`
-	MemoryMiB int64  `json:"memoryMiB"`
+	// UUID identifies the card.
+	UUID string `json:"uuid"`
+	// Index is the card's number on the node when it was granted.
+	Index int32 `json:"index"`
+	// Model is the card's, as its NodeInventory spells it.
+	Model string `json:"model"`
+	// Percent is of the card's compute. It is 0 for a share that uses what others leave idle.
+	Percent int64 `json:"percent"`
+	// MemoryMiB is of the card's memory.
+	MemoryMiB int64 `json:"memoryMiB"`
 }

@@ -26,6 +26,7 @@ type HostedScheduler struct {
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
 	Spec HostedSchedulerSpec `json:"spec"`
+
 	// Status is there from the start, or Helm and Flux would take a new HostedScheduler for a ready one.
 	// +optional
 	// +kubebuilder:default={observedGeneration: 0}
@@ -53,31 +54,43 @@ type HostedSchedulerSpec struct {
 	// Profile is Stowage, unless there is a configuration or a policy.
 	// +optional
 	Profile SchedulerProfile `json:"profile,omitempty"`
+
 	// Configuration is a KubeSchedulerConfiguration. Its default key is config.yaml.
 	// +optional
 	Configuration *ConfigMapKey `json:"configuration,omitempty"`
+
 	// Policy is a scheduler Policy of Kubernetes 1.22 or earlier. Its default key is policy.cfg.
 	// +optional
 	Policy *ConfigMapKey `json:"policy,omitempty"`
+
 	// SchedulerName is what a stock profile or a policy serves, in place of default-scheduler.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="self != 'stowage-scheduler'",message="only the profile Stowage can serve stowage-scheduler"
 	SchedulerName ObjectName `json:"schedulerName,omitempty"`
+
 	// ServeDefaultScheduler has the profile Stowage serve default-scheduler too, in a tenant without a kube-scheduler.
 	// +optional
 	ServeDefaultScheduler bool `json:"serveDefaultScheduler,omitempty"`
 
+	// FeatureGates are kube-scheduler's, by name.
 	// +optional
 	// +kubebuilder:validation:MaxProperties=256
 	// +kubebuilder:validation:XValidation:rule="self.all(gate, gate.matches('^[A-Za-z0-9]+$'))",message="a feature gate's name has only letters and digits"
 	FeatureGates map[string]bool `json:"featureGates,omitempty"`
+
+	// LeaderElection is always on, since old and new pods overlap. What is unset
+	// comes from the configuration, or else is kube-scheduler's default.
 	// +optional
 	LeaderElection LeaderElection `json:"leaderElection,omitzero"`
+
+	// TLS is for the scheduler's own port, 10259.
 	// +optional
 	TLS ServingTLS `json:"tls,omitzero"`
+
 	// Profiling serves /debug/pprof.
 	// +optional
 	Profiling bool `json:"profiling,omitempty"`
+
 	// Verbosity is the scheduler's -v.
 	// +optional
 	// +kubebuilder:default=2
@@ -90,28 +103,42 @@ type HostedSchedulerSpec struct {
 	// +optional
 	// +kubebuilder:validation:MaxLength=512
 	Image string `json:"image,omitempty"`
+
+	// ImagePullSecrets are for pulling the image.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=16
 	ImagePullSecrets []corev1.LocalObjectReference `json:"imagePullSecrets,omitempty"`
+
+	// Replicas is the number of pods, of which one leads.
 	// +optional
 	// +kubebuilder:default=2
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=16
 	Replicas *int32 `json:"replicas,omitempty"`
+
 	// Spread says how firmly several replicas keep to different nodes and zones. The default is Preferred.
 	// +optional
 	Spread Spread `json:"spread,omitempty"`
+
+	// Strategy paces the replacement of pods. By default no old pod goes before a new one is ready.
 	// +optional
 	Strategy SurgeStrategy `json:"strategy,omitzero"`
+
 	// Resources are the scheduler's. Without them, those on the live Deployment are kept.
 	// +optional
 	Resources *Resources `json:"resources,omitempty"`
+
+	// NodeSelector confines the pods to nodes of this cluster.
 	// +optional
 	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
+
+	// Tolerations are the pods'.
 	// +optional
 	// +listType=atomic
 	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
+
+	// PriorityClassName is the pods'.
 	// +optional
 	PriorityClassName ObjectName `json:"priorityClassName,omitempty"`
 }
@@ -135,7 +162,10 @@ const (
 
 // ConfigMapKey is a file in a ConfigMap.
 type ConfigMapKey struct {
+	// Name is the ConfigMap's.
 	Name ObjectName `json:"name"`
+
+	// Key is the file's.
 	// +optional
 	Key DataKey `json:"key,omitempty"`
 }
@@ -147,16 +177,22 @@ type LeaderElection struct {
 	// kube-scheduler for default-scheduler, and otherwise the scheduler's name.
 	// +optional
 	LeaseName ObjectName `json:"leaseName,omitempty"`
+
+	// LeaseDuration is how long a standby waits for a silent leader. kube-scheduler's default is 15s.
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('1s')",message="must be 1s or more"
 	LeaseDuration *metav1.Duration `json:"leaseDuration,omitempty"`
+
+	// RenewDeadline is how long a leader tries to renew before it stops. kube-scheduler's default is 10s.
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="duration(self) > duration('0s')",message="must be more than 0s"
 	RenewDeadline *metav1.Duration `json:"renewDeadline,omitempty"`
+
+	// RetryPeriod is the pause between tries. kube-scheduler's default is 2s.
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
@@ -171,16 +207,19 @@ type ServingTLS struct {
 	// Profile is Intermediate if unset.
 	// +optional
 	Profile TLSProfile `json:"profile,omitempty"`
+
 	// MinVersion replaces the profile's.
 	// +optional
 	// +kubebuilder:validation:Enum=VersionTLS10;VersionTLS11;VersionTLS12;VersionTLS13
 	MinVersion string `json:"minVersion,omitempty"`
+
 	// Ciphers replace the profile's. They go by IANA's names or by OpenSSL's.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=64
 	// +kubebuilder:validation:items:MaxLength=64
 	Ciphers []string `json:"ciphers,omitempty"`
+
 	// CertificateSecret holds tls.crt and tls.key. Without it, each pod signs a certificate for itself.
 	// +optional
 	CertificateSecret ObjectName `json:"certificateSecret,omitempty"`
@@ -219,6 +258,7 @@ type SurgeStrategy struct {
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 && self <= 999 : self.matches('^(0|[1-9][0-9]{0,2})%$')",message="must be a number or a percentage up to 999, such as 1 or 50%"
 	MaxSurge *intstr.IntOrString `json:"maxSurge,omitempty"`
+
 	// MaxUnavailable is a number or a percentage, 0 if unset.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 && self <= 999 : self.matches('^(0|[1-9][0-9]{0,2})%$')",message="must be a number or a percentage up to 999, such as 1 or 50%"

@@ -21,6 +21,7 @@ type Installation struct {
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
 	Spec InstallationSpec `json:"spec"`
+
 	// Status is there from the start, or Helm and Flux would take a new Installation for a ready one.
 	// +optional
 	// +kubebuilder:default={observedGeneration: 0}
@@ -49,9 +50,12 @@ type InstallationSpec struct {
 
 	Release `json:",inline"`
 
+	// Upgrade paces an upgrade.
 	// +optional
 	// +kubebuilder:default={soak: "15s", progressDeadline: "5m"}
 	Upgrade UpgradePolicy `json:"upgrade,omitzero"`
+
+	// Removal says what deleting the Installation does. It can still be changed after that.
 	// +optional
 	Removal RemovalPolicy `json:"removal,omitzero"`
 
@@ -63,7 +67,11 @@ type InstallationSpec struct {
 // KubeconfigSecret is a kubeconfig in a Secret of the same namespace. It must
 // hold its credentials itself: exec plugins, auth providers and file paths are refused.
 type KubeconfigSecret struct {
+	// Name is that of a Secret in the same namespace. Its kubeconfig must hold the
+	// credentials itself: exec plugins, auth providers and file paths are refused.
 	Name ObjectName `json:"name"`
+
+	// Key is the kubeconfig's in the Secret.
 	// +optional
 	// +kubebuilder:default=kubeconfig
 	Key DataKey `json:"key,omitempty"`
@@ -88,29 +96,39 @@ type Release struct {
 	// +kubebuilder:validation:MaxLength=128
 	// +kubebuilder:validation:XValidation:rule="self.matches('^[A-Za-z0-9_][A-Za-z0-9_.-]*$')",message="must be an image tag, such as v0.1.0"
 	Version string `json:"version"`
+
 	// Registry holds the images stowage-control and stowage-agent. The default is the operator's own.
 	// +optional
 	// +kubebuilder:validation:MaxLength=200
 	// +kubebuilder:validation:XValidation:rule="self.matches('^[A-Za-z0-9][A-Za-z0-9.-]*(:[0-9]+)?(/[a-z0-9]+([._-]+[a-z0-9]+)*)*$')",message="must be a host and perhaps a path, such as registry.example:5000/stowage, without a scheme or a last slash"
 	Registry string `json:"registry,omitempty"`
+
+	// ImagePullSecrets are for every component.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=16
 	ImagePullSecrets []corev1.LocalObjectReference `json:"imagePullSecrets,omitempty"`
 
+	// Scheduler tunes stowage-scheduler.
 	// +optional
 	Scheduler SchedulerSettings `json:"scheduler,omitzero"`
+
 	// Controller also serves admission.
 	// +optional
 	Controller ReplicatedSettings `json:"controller,omitzero"`
+
+	// Agent tunes the DaemonSet that applies grants on the nodes.
 	// +optional
 	Agent PodSettings `json:"agent,omitzero"`
+
 	// Extender is installed if set.
 	// +optional
 	Extender *ExtenderSettings `json:"extender,omitempty"`
+
 	// Autoscaler is installed if set.
 	// +optional
 	Autoscaler *AutoscalerSettings `json:"autoscaler,omitempty"`
+
 	// Gateway, the BCS API, is installed if set.
 	// +optional
 	Gateway *GatewaySettings `json:"gateway,omitempty"`
@@ -123,15 +141,20 @@ type PodSettings struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=128
 	Args []string `json:"args,omitempty"`
+
 	// Resources replace the default requests.
 	// +optional
 	Resources *Resources `json:"resources,omitempty"`
+
+	// NodeSelector confines the component's pods to nodes.
 	// +optional
 	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
+
 	// Tolerations add to the component's own.
 	// +optional
 	// +listType=atomic
 	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
+
 	// PriorityClassName replaces Stowage's own class, which is high and never preempts.
 	// +optional
 	PriorityClassName ObjectName `json:"priorityClassName,omitempty"`
@@ -171,7 +194,10 @@ type AutoscalerSettings struct {
 	// ClusterName is the cluster's name or UUID in Magnum.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=255
-	ClusterName       string            `json:"clusterName"`
+	ClusterName string `json:"clusterName"`
+
+	// CloudConfigSecret is a cloud.conf or a clouds.yaml. The whole Secret is mounted
+	// at /etc/stowage/cloud, so the file can name a CA bundle beside it.
 	CloudConfigSecret CloudConfigSecret `json:"cloudConfigSecret"`
 
 	ReplicatedSettings `json:",inline"`
@@ -180,7 +206,10 @@ type AutoscalerSettings struct {
 // CloudConfigSecret is a cloud.conf or a clouds.yaml. The whole Secret is mounted
 // at /etc/stowage/cloud, so the file can name a CA bundle beside it.
 type CloudConfigSecret struct {
+	// Name is the Secret's.
 	Name ObjectName `json:"name"`
+
+	// Key is the file's in the Secret.
 	// +optional
 	// +kubebuilder:default=cloud.conf
 	Key DataKey `json:"key,omitempty"`
@@ -192,6 +221,7 @@ type GatewaySettings struct {
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=255
 	ClusterID string `json:"clusterID"`
+
 	// TLSSecret holds tls.crt and tls.key.
 	TLSSecret ObjectName `json:"tlsSecret"`
 
@@ -209,6 +239,7 @@ type UpgradePolicy struct {
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
 	Soak *metav1.Duration `json:"soak,omitempty"`
+
 	// ProgressDeadline is how long an upgrade may go without another pod becoming ready, before it is rolled back.
 	// +optional
 	// +kubebuilder:default="5m"
@@ -222,6 +253,7 @@ type RemovalPolicy struct {
 	// Force removes Stowage although pods, Rollouts or nodes depend on it, and gives up on a cluster that cannot be reached.
 	// +optional
 	Force bool `json:"force,omitempty"`
+
 	// DeleteData also deletes the custom resource definitions, and so every
 	// Rollout with its pods, CPUProfile, GPUQuota, NodeGroup and NodeInventory.
 	// +optional

@@ -57,13 +57,19 @@ const (
 
 // InstallationStatus is what the operator has found, and its only memory.
 type InstallationStatus struct {
+	// ObservedGeneration is the generation that this status was written for.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	// Phase is Installing, Running, Degraded, Upgrading, RollingBack, RolledBack,
+	// Failed, Blocked, Unreachable, Suspended, InUse or Removing.
 	// +optional
 	Phase InstallationPhase `json:"phase,omitempty"`
+
 	// ClusterUID is that of the target's kube-system. When the kubeconfig leads to another cluster, the rest is forgotten.
 	// +optional
 	ClusterUID types.UID `json:"clusterUID,omitempty"`
+
 	// LostSince is when the operator began to fail to read the cluster.
 	// +optional
 	LostSince *metav1.Time `json:"lostSince,omitempty"`
@@ -74,6 +80,7 @@ type InstallationStatus struct {
 	// +kubebuilder:validation:Type=object
 	// +kubebuilder:pruning:PreserveUnknownFields
 	LastHealthy *Release `json:"lastHealthy,omitempty"`
+
 	// LastHealthyPods are that release's templates, by workload. A newer operator
 	// may render others, with flags that the release's images do not know.
 	// +optional
@@ -81,20 +88,25 @@ type InstallationStatus struct {
 	// +kubebuilder:validation:Type=object
 	// +kubebuilder:pruning:PreserveUnknownFields
 	LastHealthyPods map[string]corev1.PodTemplateSpec `json:"lastHealthyPods,omitempty"`
+
 	// Attempt is the installation, upgrade or rollback that is under way.
 	// +optional
 	Attempt *Attempt `json:"attempt,omitempty"`
+
 	// RolledBack is the upgrade that failed, for as long as the spec asks for it.
 	// +optional
 	RolledBack *FailedAttempt `json:"rolledBack,omitempty"`
 
+	// Components counts the pods of each. The agent's on nodes that are not ready are left out.
 	// +optional
 	// +listType=map
 	// +listMapKey=name
 	Components []ComponentStatus `json:"components,omitempty"`
+
 	// Dependents is what a deleted Installation waits for.
 	// +optional
 	Dependents *Dependents `json:"dependents,omitempty"`
+
 	// RemovalBegun is set once it waits no longer. New dependents do not bring Stowage back.
 	// +optional
 	RemovalBegun bool `json:"removalBegun,omitempty"`
@@ -109,35 +121,53 @@ type InstallationStatus struct {
 // Attempt is the progress towards one release.
 type Attempt struct {
 	// ID is a hash of what is being rolled out.
-	ID        string      `json:"id"`
+	ID string `json:"id"`
+
+	// StartTime is when the attempt began.
 	StartTime metav1.Time `json:"startTime"`
+
 	// Canary is the node whose agent goes first, until it has soaked.
 	// +optional
 	Canary string `json:"canary,omitempty"`
+
 	// Excused are the nodes that were not ready beforehand, or whose agent was not. They do not fail the attempt.
 	// +optional
 	// +listType=atomic
 	Excused []string `json:"excused,omitempty"`
-	// Progress is the most new pods that have been ready at once, and ProgressTime when that was reached.
+
+	// Progress is the most new pods that have been ready at once.
 	// +optional
-	Progress     int32       `json:"progress,omitempty"`
+	Progress int32 `json:"progress,omitempty"`
+
+	// ProgressTime is when that was reached. The deadline runs from it.
 	ProgressTime metav1.Time `json:"progressTime"`
 }
 
 // FailedAttempt is an upgrade that was given up.
 type FailedAttempt struct {
-	// ID is a hash of the release and of [AnnotationRetry].
-	ID      string `json:"id"`
+	// ID is a hash of the release and of the annotation stowage.dev/retry.
+	ID string `json:"id"`
+
+	// Version is the one that failed.
 	Version string `json:"version"`
-	Cause   string `json:"cause"`
+
+	// Cause says why it was given up.
+	Cause string `json:"cause"`
 }
 
 // ComponentStatus counts a component's pods. The agent's on nodes that are not ready are left out.
 type ComponentStatus struct {
-	Name    string `json:"name"`
-	Desired int32  `json:"desired"`
-	Ready   int32  `json:"ready"`
-	Updated int32  `json:"updated"`
+	// Name is the component's, such as scheduler.
+	Name string `json:"name"`
+
+	// Desired is how many pods it is to have.
+	Desired int32 `json:"desired"`
+
+	// Ready counts those that are ready.
+	Ready int32 `json:"ready"`
+
+	// Updated counts those of the template that is being rolled out.
+	Updated int32 `json:"updated"`
 }
 
 // Dependents would stop working without Stowage.
@@ -145,8 +175,11 @@ type Dependents struct {
 	// Pods hold a grant, or name Stowage's scheduler.
 	// +optional
 	Pods Sample `json:"pods,omitzero"`
+
+	// Rollouts would no longer be run.
 	// +optional
 	Rollouts Sample `json:"rollouts,omitzero"`
+
 	// Nodes have given Stowage their cards or CPUs, or are being handed over or drained by it.
 	// +optional
 	Nodes Sample `json:"nodes,omitzero"`
@@ -154,7 +187,10 @@ type Dependents struct {
 
 // Sample is a count, and the first few names.
 type Sample struct {
+	// Count is how many there are.
 	Count int32 `json:"count"`
+
+	// Names has the first few.
 	// +listType=atomic
 	Names []string `json:"names"`
 }

@@ -18,13 +18,16 @@ import (
 // +kubebuilder:printcolumn:name="Max",type=integer,JSONPath=`.status.maxSize`
 // +kubebuilder:printcolumn:name="Headroom",type=integer,JSONPath=`.status.headroom`
 // +kubebuilder:printcolumn:name="Price",type=string,JSONPath=`.status.hourlyPrice`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Growth",type=string,JSONPath=`.status.conditions[?(@.type=="CanGrow")].message`,description="Whether waiting pods would be given a node, or why not",priority=1
 type NodeGroup struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
 	// +optional
 	Spec NodeGroupSpec `json:"spec,omitzero"`
+
 	// +optional
 	Status NodeGroupStatus `json:"status,omitzero"`
 }
@@ -53,16 +56,22 @@ type NodeGroupSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^[0-9]{1,9}([.][0-9]{1,9})?$')",message="must be a decimal number in quotes, such as \"1.20\""
 	HourlyPrice string `json:"hourlyPrice,omitempty"`
 
+	// Template describes the group's nodes.
 	// +optional
 	Template NodeTemplate `json:"template,omitzero"`
 }
 
 // NodeTemplate describes a group's nodes.
 type NodeTemplate struct {
+	// GPUs are the cards of a node, where the cloud's machine type does not tell them.
 	// +optional
 	GPUs *TemplateGPUs `json:"gpus,omitempty"`
+
+	// Labels are put on each new node, once.
 	// +optional
 	Labels map[string]string `json:"labels,omitempty"`
+
+	// Taints are put on each new node, once.
 	// +optional
 	// +listType=atomic
 	Taints []corev1.Taint `json:"taints,omitempty"`
@@ -70,10 +79,12 @@ type NodeTemplate struct {
 
 // TemplateGPUs is the cards of one node.
 type TemplateGPUs struct {
+	// Count is how many cards a node has. 0 says that its devices are not cards.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=128
 	Count int32 `json:"count"`
 
+	// Model is the product name without NVIDIA or Tesla, with dashes for spaces.
 	// +optional
 	// +kubebuilder:validation:MaxLength=63
 	Model string `json:"model,omitempty"`

@@ -70,9 +70,11 @@ type NodeGroupStatus struct {
 	// +kubebuilder:validation:Minimum=0
 	Size int32 `json:"size"`
 
-	// MinSize and MaxSize are the limits in force: the spec's or the flags', within the cloud's.
+	// MinSize is the minimum in force: the spec's or the flags', within the cloud's limits.
 	// +optional
 	MinSize *int32 `json:"minSize,omitempty"`
+
+	// MaxSize is the maximum in force, likewise.
 	// +optional
 	MaxSize *int32 `json:"maxSize,omitempty"`
 
@@ -136,21 +138,33 @@ type NodeGroupStatus struct {
 
 // CloudGroup is what a cloud knows a group by.
 type CloudGroup struct {
-	ID   string `json:"id"`
+	// ID differs between a group and a later one of the same name.
+	ID string `json:"id"`
+
+	// Name is as the cloud spells it, which the NodeGroup's own may not be able to.
 	Name string `json:"name"`
+
+	// MachineType is the name or id of its servers' flavor.
 	// +optional
 	MachineType string `json:"machineType,omitempty"`
 }
 
 // GroupResize is a request to the cloud. Its sizes are absolute, so sending it again does no harm.
 type GroupResize struct {
+	// From is the size that the group had.
 	From int32 `json:"from"`
-	To   int32 `json:"to"`
+
+	// To is the size that is asked for.
+	To int32 `json:"to"`
+
 	// Remove names the servers that are to go.
 	// +optional
 	// +listType=atomic
-	Remove []string    `json:"remove,omitempty"`
-	Since  metav1.Time `json:"since"`
+	Remove []string `json:"remove,omitempty"`
+
+	// Since is when the request was decided on.
+	Since metav1.Time `json:"since"`
+
 	// LastError is the answer to the last try, if that left the outcome open.
 	// +optional
 	LastError string `json:"lastError,omitempty"`
@@ -158,9 +172,13 @@ type GroupResize struct {
 
 // NodeOrder is servers that were asked for together.
 type NodeOrder struct {
+	// Servers counts those that have yet to arrive.
 	// +kubebuilder:validation:Minimum=1
-	Servers int32       `json:"servers"`
-	Since   metav1.Time `json:"since"`
+	Servers int32 `json:"servers"`
+
+	// Since is when they were ordered, or were found to have failed.
+	Since metav1.Time `json:"since"`
+
 	// Failed servers are no longer waited for.
 	// +optional
 	Failed bool `json:"failed,omitempty"`
@@ -168,17 +186,24 @@ type NodeOrder struct {
 
 // NodeSurplus keeps Nodes that have outlived their servers from being taken for servers that were bought later.
 type NodeSurplus struct {
-	// The Nodes that were created up to this time have that many servers between them.
-	Until   metav1.Time `json:"until"`
-	Servers int32       `json:"servers"`
+	// Until is when the newest Node was created that may be without a server.
+	Until metav1.Time `json:"until"`
+
+	// Servers is how many the Nodes that were created up to then have between them.
+	Servers int32 `json:"servers"`
 }
 
 // NodeRemoval is a node on its way out.
 type NodeRemoval struct {
+	// Node is the node's name.
 	Node string `json:"node"`
+
 	// Instance is the id of the node's server.
-	Instance string       `json:"instance"`
-	Phase    RemovalPhase `json:"phase"`
+	Instance string `json:"instance"`
+
+	// Phase is Draining, which alone can be undone, then Requested of the cloud, then Confirmed by it.
+	Phase RemovalPhase `json:"phase"`
+
 	// Since is when the phase began.
 	Since metav1.Time `json:"since"`
 }
@@ -198,17 +223,29 @@ const (
 // GroupBackoff keeps a group that has failed from being tried again at once.
 type GroupBackoff struct {
 	// Failures counts those since the group last went long without one.
-	Failures int32       `json:"failures"`
-	Since    metav1.Time `json:"since"`
-	Until    metav1.Time `json:"until"`
-	Message  string      `json:"message"`
+	Failures int32 `json:"failures"`
+
+	// Since is when it last failed.
+	Since metav1.Time `json:"since"`
+
+	// Until is when it may be tried again.
+	Until metav1.Time `json:"until"`
+
+	// Message gives the cause.
+	Message string `json:"message"`
 }
 
 // ScalingDecision is something that the autoscaler did to a group, or that came of it.
 type ScalingDecision struct {
-	Time    metav1.Time   `json:"time"`
-	Action  ScalingAction `json:"action"`
-	Message string        `json:"message"`
+	// Time is when it happened.
+	Time metav1.Time `json:"time"`
+
+	// Action is also the reason of its event: ScaleUp, ScaleUpFailed, Drain, DrainCancelled,
+	// ScaleDown, ScaleDownFailed, CleanUp, CleanUpFailed or DryRun.
+	Action ScalingAction `json:"action"`
+
+	// Message says what was done, and for what.
+	Message string `json:"message"`
 }
 
 // ScalingAction is the kind of a decision, and the reason of its event.
@@ -232,8 +269,11 @@ const (
 
 // ResolvedNode is a node that does not exist yet, with its inventory.
 type ResolvedNode struct {
+	// Labels are the node's, but for its hostname.
 	// +optional
 	Labels map[string]string `json:"labels,omitempty"`
+
+	// Taints are those that last.
 	// +optional
 	// +listType=atomic
 	Taints []corev1.Taint `json:"taints,omitempty"`
@@ -245,14 +285,19 @@ type ResolvedNode struct {
 	// Allocatable is what pods can have. In a template, the DaemonSets have had theirs.
 	Allocatable corev1.ResourceList `json:"allocatable"`
 
+	// GPUs are its cards. Their UUIDs are made up.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=128
 	GPUs []GPU `json:"gpus,omitempty"`
+
+	// CPUTopology lists its CPUs, by NUMA node.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=1024
 	CPUTopology []NUMACores `json:"cpuTopology,omitempty"`
+
+	// CPUPools are those that today's CPUProfiles would give it.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=16

@@ -136,13 +136,22 @@ const (
 
 // Overrun is a container that has used more of a card than it was granted, for longer than its agent allows.
 type Overrun struct {
-	Namespace string    `json:"namespace"`
-	Pod       string    `json:"pod"`
-	PodUID    types.UID `json:"podUID"`
-	Container string    `json:"container"`
+	// Namespace is the pod's.
+	Namespace string `json:"namespace"`
+
+	// Pod is the pod's name.
+	Pod string `json:"pod"`
+
+	// PodUID tells it from a later pod of that name.
+	PodUID types.UID `json:"podUID"`
+
+	// Container is the container's name.
+	Container string `json:"container"`
 
 	// UUID is the card's.
-	UUID     string          `json:"uuid"`
+	UUID string `json:"uuid"`
+
+	// Resource is what it uses too much of.
 	Resource OverrunResource `json:"resource"`
 
 	// Granted is in MiB for memory, and in percent for compute.
@@ -157,6 +166,7 @@ type Overrun struct {
 
 // NUMACores is the physical cores of one NUMA node.
 type NUMACores struct {
+	// NUMANode is the node's number, as Linux has it.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=65535
 	NUMANode int32 `json:"numaNode"`
@@ -171,8 +181,11 @@ type NUMACores struct {
 
 // ResolvedPool is a profile's pool on one node.
 type ResolvedPool struct {
+	// Name is the pool's in its profile.
 	// +kubebuilder:validation:MaxLength=63
-	Name string      `json:"name"`
+	Name string `json:"name"`
+
+	// Type says how its CPUs are handed out.
 	Type CPUPoolType `json:"type"`
 
 	// CPUs lists where the pool's containers may run; the idle siblings of an
@@ -182,6 +195,7 @@ type ResolvedPool struct {
 	// +kubebuilder:validation:MaxLength=32768
 	CPUs string `json:"cpus"`
 
+	// Aliases are other names that pods may ask for the pool by.
 	// +optional
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=8

@@ -25,6 +25,7 @@ type Rollout struct {
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
 	Spec RolloutSpec `json:"spec"`
+
 	// +optional
 	Status RolloutStatus `json:"status,omitzero"`
 
@@ -79,10 +80,13 @@ type RolloutSpec struct {
 	// +kubebuilder:validation:Maximum=2147483647
 	RevisionHistoryLimit *int32 `json:"revisionHistoryLimit,omitempty"`
 
+	// Strategy is how old pods give way to new ones.
 	// +optional
 	// +kubebuilder:default={}
 	Strategy RolloutStrategy `json:"strategy,omitzero"`
 
+	// Restart is what becomes of a pod that ends by itself. One that is evicted or
+	// deleted is replaced under every policy.
 	// +optional
 	// +kubebuilder:default={}
 	Restart Restart `json:"restart,omitzero"`
@@ -97,6 +101,10 @@ const MaxReplicas = 100_000
 // +kubebuilder:validation:XValidation:rule="!(has(self.order) && self.order == 'CreateFirst' && has(self.maxSurge) && string(self.maxSurge) in ['0', '0%'])",message="order CreateFirst needs a maxSurge above 0"
 // +kubebuilder:validation:XValidation:rule="!(has(self.order) && self.order == 'DeleteFirst' && has(self.maxUnavailable) && string(self.maxUnavailable) in ['0', '0%'])",message="order DeleteFirst needs a maxUnavailable above 0"
 type RolloutStrategy struct {
+	// Order says which comes first. Auto creates the new pod where it fits, and otherwise
+	// removes the old pod whose going makes room, and holds that room. CreateFirst never
+	// removes an available pod before its replacement is available. DeleteFirst creates
+	// a new pod only once an old one has gone.
 	// +optional
 	// +kubebuilder:default=Auto
 	Order Order `json:"order,omitempty"`
@@ -140,10 +148,14 @@ type RolloutStrategy struct {
 	// +kubebuilder:validation:XValidation:rule="self == '0' || self.matches('^([0-9]{1,6}([.][0-9]+)?(ns|us|µs|ms|s|m|h)){1,3}$')",message="must be a duration such as 30s or 1h30m"
 	ProgressDeadline *metav1.Duration `json:"progressDeadline,omitempty"`
 
+	// OnFailure is what happens to an update that passes its deadline: Pause, or Rollback.
 	// +optional
 	// +kubebuilder:default=Pause
 	OnFailure FailureAction `json:"onFailure,omitempty"`
 
+	// Resize is how a change to CPU or memory alone reaches the pods. PreferInPlace resizes
+	// them as they run, and replaces those that cannot be. InPlace leaves those as they
+	// are. Replace treats the change like any other.
 	// +optional
 	// +kubebuilder:default=PreferInPlace
 	Resize ResizePolicy `json:"resize,omitempty"`

@@ -80,6 +80,7 @@ type RolloutStatus struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
+	// Phase sums up the Rollout in one word.
 	// +optional
 	Phase RolloutPhase `json:"phase,omitempty"`
 
@@ -131,6 +132,7 @@ type RolloutStatus struct {
 	// +optional
 	Steps *RolloutSteps `json:"steps,omitempty"`
 
+	// Progress is what the deadline is measured against.
 	// +optional
 	Progress RolloutProgress `json:"progress,omitzero"`
 
@@ -140,6 +142,7 @@ type RolloutStatus struct {
 	// +listMapKey=name
 	Revisions []RevisionStatus `json:"revisions,omitempty"`
 
+	// Adoption is there once an adoption has begun. A Rollout adopts only once.
 	// +optional
 	Adoption *AdoptionStatus `json:"adoption,omitempty"`
 
@@ -165,10 +168,15 @@ func (s *RolloutStatus) Target() string {
 
 // StrategyChange is a merge patch for a RolloutStrategy.
 type StrategyChange struct {
+	// Order is the value for spec.strategy.order, if that has to change.
 	// +optional
 	Order Order `json:"order,omitempty"`
+
+	// MaxUnavailable is the value for spec.strategy.maxUnavailable, if that has to change.
 	// +optional
 	MaxUnavailable int32 `json:"maxUnavailable,omitempty"`
+
+	// Resize is the value for spec.strategy.resize, if that has to change.
 	// +optional
 	Resize ResizePolicy `json:"resize,omitempty"`
 }
@@ -195,9 +203,11 @@ type RolloutSteps struct {
 
 // RolloutProgress is what the deadline is measured against.
 type RolloutProgress struct {
-	// Revision and Replicas are what the Rollout was last heading for.
+	// Revision is the one that the Rollout was last heading for.
 	// +optional
 	Revision string `json:"revision,omitempty"`
+
+	// Replicas is the number of pods that it was last heading for.
 	// +optional
 	Replicas int32 `json:"replicas"`
 
@@ -220,10 +230,16 @@ type RolloutProgress struct {
 
 // RevisionStatus counts the pods of one revision.
 type RevisionStatus struct {
+	// Name is that of its ControllerRevision.
 	Name string `json:"name"`
+
 	// Number orders the revisions, as `stowage rollout history` does.
-	Number        int64 `json:"number"`
-	Replicas      int32 `json:"replicas"`
+	Number int64 `json:"number"`
+
+	// Replicas counts its pods that have not ended and are not being deleted.
+	Replicas int32 `json:"replicas"`
+
+	// ReadyReplicas counts those of them that are ready.
 	ReadyReplicas int32 `json:"readyReplicas"`
 }
 
