@@ -26,7 +26,9 @@ type Rollout struct {
 
 	Spec RolloutSpec `json:"spec"`
 
+	// Status is there from the start, or Helm and Flux would take a new Rollout for a ready one.
 	// +optional
+	// +kubebuilder:default={observedGeneration: 0}
 	Status RolloutStatus `json:"status,omitzero"`
 
 	// Unreadable is why the stored object could not be decoded. Spec is then empty.

@@ -54,7 +54,10 @@ func wantVerdict(t *testing.T, what string, err error, want string) {
 func TestRolloutDefaults(t *testing.T) {
 	t.Parallel()
 	l := newLabOf(t, shared, 0, "")
-	l.create(l.written("Rollout", "adopt: {name: old}"))
+	fresh := l.written("Rollout", "adopt: {name: old}")
+	l.create(fresh)
+	_, behind, _ := unstructured.NestedInt64(fresh.Object, "status", "observedGeneration")
+	wantEqual(t, "a new Rollout says that it has not been seen", behind, true)
 	wantEqual(t, "workload", l.rollout("a").Spec.Adopt, &v1alpha1.Workload{Kind: v1alpha1.KindDeployment, Name: "old"})
 
 	stored := l.newRollout("b", 1, 0, percent(10))

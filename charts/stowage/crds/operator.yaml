@@ -78,12 +78,12 @@ spec:
                   key is config.yaml.
                 properties:
                   key:
-                    description: DataKey is a key of a Secret or a ConfigMap.
+                    description: Key is the file's.
                     maxLength: 253
                     pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
                     type: string
                   name:
-                    description: ObjectName is the name of another object.
+                    description: Name is the ConfigMap's.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
@@ -93,6 +93,7 @@ spec:
               featureGates:
                 additionalProperties:
                   type: boolean
+                description: FeatureGates are kube-scheduler's, by name.
                 maxProperties: 256
                 type: object
                 x-kubernetes-validations:
@@ -105,6 +106,7 @@ spec:
                 maxLength: 512
                 type: string
               imagePullSecrets:
+                description: ImagePullSecrets are for pulling the image.
                 items:
                   description: |-
                     LocalObjectReference contains enough information to let you locate the
@@ -129,12 +131,14 @@ spec:
                 properties:
                   key:
                     default: kubeconfig
-                    description: DataKey is a key of a Secret or a ConfigMap.
+                    description: Key is the kubeconfig's in the Secret.
                     maxLength: 253
                     pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
                     type: string
                   name:
-                    description: ObjectName is the name of another object.
+                    description: |-
+                      Name is that of a Secret in the same namespace. Its kubeconfig must hold the
+                      credentials itself: exec plugins, auth providers and file paths are refused.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
@@ -144,9 +148,11 @@ spec:
               leaderElection:
                 description: |-
                   LeaderElection is always on, since old and new pods overlap. What is unset
-                  comes from the configuration, or else is kube-scheduler's 15s, 10s and 2s.
+                  comes from the configuration, or else is kube-scheduler's default.
                 properties:
                   leaseDuration:
+                    description: LeaseDuration is how long a standby waits for a silent
+                      leader. kube-scheduler's default is 15s.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -160,12 +166,16 @@ spec:
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
                   renewDeadline:
+                    description: RenewDeadline is how long a leader tries to renew
+                      before it stops. kube-scheduler's default is 10s.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
                     - message: must be more than 0s
                       rule: duration(self) > duration('0s')
                   retryPeriod:
+                    description: RetryPeriod is the pause between tries. kube-scheduler's
+                      default is 2s.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -175,18 +185,19 @@ spec:
               nodeSelector:
                 additionalProperties:
                   type: string
+                description: NodeSelector confines the pods to nodes of this cluster.
                 type: object
               policy:
                 description: Policy is a scheduler Policy of Kubernetes 1.22 or earlier.
                   Its default key is policy.cfg.
                 properties:
                   key:
-                    description: DataKey is a key of a Secret or a ConfigMap.
+                    description: Key is the file's.
                     maxLength: 253
                     pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
                     type: string
                   name:
-                    description: ObjectName is the name of another object.
+                    description: Name is the ConfigMap's.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
@@ -194,7 +205,7 @@ spec:
                 - name
                 type: object
               priorityClassName:
-                description: ObjectName is the name of another object.
+                description: PriorityClassName is the pods'.
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 type: string
@@ -212,6 +223,7 @@ spec:
                 type: boolean
               replicas:
                 default: 2
+                description: Replicas is the number of pods, of which one leads.
                 format: int32
                 maximum: 16
                 minimum: 0
@@ -221,12 +233,13 @@ spec:
                   the live Deployment are kept.
                 properties:
                   limits:
-                    description: Amounts are requests or limits.
+                    description: Limits are the most that it may use.
                     properties:
                       cpu:
                         anyOf:
                         - type: integer
                         - type: string
+                        description: CPU is an amount such as 2 or 500m.
                         maxLength: 24
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                         x-kubernetes-int-or-string: true
@@ -237,6 +250,7 @@ spec:
                         anyOf:
                         - type: integer
                         - type: string
+                        description: EphemeralStorage is an amount such as 1Gi.
                         maxLength: 24
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                         x-kubernetes-int-or-string: true
@@ -247,6 +261,7 @@ spec:
                         anyOf:
                         - type: integer
                         - type: string
+                        description: Memory is an amount such as 512Mi.
                         maxLength: 24
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                         x-kubernetes-int-or-string: true
@@ -255,12 +270,13 @@ spec:
                           rule: string(self).matches('^[0-9]{1,15}([.][0-9]{1,3})?([mkMGT]|[KMGT]i)?$')
                     type: object
                   requests:
-                    description: Amounts are requests or limits.
+                    description: Requests are set aside for the container.
                     properties:
                       cpu:
                         anyOf:
                         - type: integer
                         - type: string
+                        description: CPU is an amount such as 2 or 500m.
                         maxLength: 24
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                         x-kubernetes-int-or-string: true
@@ -271,6 +287,7 @@ spec:
                         anyOf:
                         - type: integer
                         - type: string
+                        description: EphemeralStorage is an amount such as 1Gi.
                         maxLength: 24
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                         x-kubernetes-int-or-string: true
@@ -281,6 +298,7 @@ spec:
                         anyOf:
                         - type: integer
                         - type: string
+                        description: Memory is an amount such as 512Mi.
                         maxLength: 24
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                         x-kubernetes-int-or-string: true
@@ -310,8 +328,8 @@ spec:
                 - Required
                 type: string
               strategy:
-                description: SurgeStrategy paces the replacement of pods. By default
-                  no old pod goes before a new one is ready.
+                description: Strategy paces the replacement of pods. By default no
+                  old pod goes before a new one is ready.
                 properties:
                   maxSurge:
                     anyOf:
@@ -320,8 +338,9 @@ spec:
                     description: MaxSurge is a number or a percentage, 1 if unset.
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
-                    - message: must be a number or a percentage, such as 1 or 50%
-                      rule: string(self).matches('^[0-9]{1,3}%?$')
+                    - message: must be a number or a percentage up to 999, such as
+                        1 or 50%
+                      rule: 'type(self) == int ? self >= 0 && self <= 999 : self.matches(''^(0|[1-9][0-9]{0,2})%$'')'
                   maxUnavailable:
                     anyOf:
                     - type: integer
@@ -330,8 +349,9 @@ spec:
                       unset.
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
-                    - message: must be a number or a percentage, such as 1 or 50%
-                      rule: string(self).matches('^[0-9]{1,3}%?$')
+                    - message: must be a number or a percentage up to 999, such as
+                        1 or 50%
+                      rule: 'type(self) == int ? self >= 0 && self <= 999 : self.matches(''^(0|[1-9][0-9]{0,2})%$'')'
                 type: object
                 x-kubernetes-validations:
                 - message: with a maxSurge of 0, maxUnavailable must be more than
@@ -340,7 +360,7 @@ spec:
                     ''0%'']) || has(self.maxUnavailable) && !(string(self.maxUnavailable)
                     in [''0'', ''0%''])'
               tls:
-                description: ServingTLS is for the scheduler's own port, 10259.
+                description: TLS is for the scheduler's own port, 10259.
                 properties:
                   certificateSecret:
                     description: CertificateSecret holds tls.crt and tls.key. Without
@@ -379,6 +399,7 @@ spec:
                   rule: '!has(self.profile) || self.profile != ''Custom'' || has(self.minVersion)
                     || has(self.ciphers)'
               tolerations:
+                description: Tolerations are the pods'.
                 items:
                   description: |-
                     The pod this Toleration is attached to tolerates any taint that matches
@@ -516,15 +537,19 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               observedGeneration:
+                description: ObservedGeneration is the generation that this status
+                  was written for.
                 format: int64
                 type: integer
               profile:
                 description: Profile is a profile's name, Configuration or Policy.
                 type: string
               readyReplicas:
+                description: ReadyReplicas counts those of them that are ready.
                 format: int32
                 type: integer
               replicas:
+                description: Replicas counts the Deployment's pods.
                 format: int32
                 type: integer
               schedulerNames:
@@ -534,6 +559,8 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               selector:
+                description: Selector is the pods' selector as text, for the scale
+                  subresource.
                 type: string
               tenant:
                 description: Tenant is what the Deployment was made for. It stands
@@ -554,6 +581,7 @@ spec:
                 - version
                 type: object
               updatedReplicas:
+                description: UpdatedReplicas counts those of its present template.
                 format: int32
                 type: integer
             type: object
@@ -639,7 +667,8 @@ spec:
             description: InstallationSpec says what to install, and where.
             properties:
               agent:
-                description: PodSettings tune one component.
+                description: Agent tunes the DaemonSet that applies grants on the
+                  nodes.
                 properties:
                   args:
                     description: Args follow the component's own flags, and so override
@@ -652,6 +681,7 @@ spec:
                   nodeSelector:
                     additionalProperties:
                       type: string
+                    description: NodeSelector confines the component's pods to nodes.
                     type: object
                   priorityClassName:
                     description: PriorityClassName replaces Stowage's own class, which
@@ -663,12 +693,13 @@ spec:
                     description: Resources replace the default requests.
                     properties:
                       limits:
-                        description: Amounts are requests or limits.
+                        description: Limits are the most that it may use.
                         properties:
                           cpu:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: CPU is an amount such as 2 or 500m.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -679,6 +710,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: EphemeralStorage is an amount such as 1Gi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -689,6 +721,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: Memory is an amount such as 512Mi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -697,12 +730,13 @@ spec:
                               rule: string(self).matches('^[0-9]{1,15}([.][0-9]{1,3})?([mkMGT]|[KMGT]i)?$')
                         type: object
                       requests:
-                        description: Amounts are requests or limits.
+                        description: Requests are set aside for the container.
                         properties:
                           cpu:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: CPU is an amount such as 2 or 500m.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -713,6 +747,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: EphemeralStorage is an amount such as 1Gi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -723,6 +758,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: Memory is an amount such as 512Mi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -791,12 +827,12 @@ spec:
                     properties:
                       key:
                         default: cloud.conf
-                        description: DataKey is a key of a Secret or a ConfigMap.
+                        description: Key is the file's in the Secret.
                         maxLength: 253
                         pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
                         type: string
                       name:
-                        description: ObjectName is the name of another object.
+                        description: Name is the Secret's.
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         type: string
@@ -811,6 +847,7 @@ spec:
                   nodeSelector:
                     additionalProperties:
                       type: string
+                    description: NodeSelector confines the component's pods to nodes.
                     type: object
                   priorityClassName:
                     description: PriorityClassName replaces Stowage's own class, which
@@ -828,12 +865,13 @@ spec:
                     description: Resources replace the default requests.
                     properties:
                       limits:
-                        description: Amounts are requests or limits.
+                        description: Limits are the most that it may use.
                         properties:
                           cpu:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: CPU is an amount such as 2 or 500m.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -844,6 +882,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: EphemeralStorage is an amount such as 1Gi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -854,6 +893,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: Memory is an amount such as 512Mi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -862,12 +902,13 @@ spec:
                               rule: string(self).matches('^[0-9]{1,15}([.][0-9]{1,3})?([mkMGT]|[KMGT]i)?$')
                         type: object
                       requests:
-                        description: Amounts are requests or limits.
+                        description: Requests are set aside for the container.
                         properties:
                           cpu:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: CPU is an amount such as 2 or 500m.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -878,6 +919,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: EphemeralStorage is an amount such as 1Gi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -888,6 +930,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: Memory is an amount such as 512Mi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -955,6 +998,7 @@ spec:
                   nodeSelector:
                     additionalProperties:
                       type: string
+                    description: NodeSelector confines the component's pods to nodes.
                     type: object
                   priorityClassName:
                     description: PriorityClassName replaces Stowage's own class, which
@@ -972,12 +1016,13 @@ spec:
                     description: Resources replace the default requests.
                     properties:
                       limits:
-                        description: Amounts are requests or limits.
+                        description: Limits are the most that it may use.
                         properties:
                           cpu:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: CPU is an amount such as 2 or 500m.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -988,6 +1033,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: EphemeralStorage is an amount such as 1Gi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -998,6 +1044,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: Memory is an amount such as 512Mi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -1006,12 +1053,13 @@ spec:
                               rule: string(self).matches('^[0-9]{1,15}([.][0-9]{1,3})?([mkMGT]|[KMGT]i)?$')
                         type: object
                       requests:
-                        description: Amounts are requests or limits.
+                        description: Requests are set aside for the container.
                         properties:
                           cpu:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: CPU is an amount such as 2 or 500m.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -1022,6 +1070,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: EphemeralStorage is an amount such as 1Gi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -1032,6 +1081,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: Memory is an amount such as 512Mi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -1096,6 +1146,7 @@ spec:
                   nodeSelector:
                     additionalProperties:
                       type: string
+                    description: NodeSelector confines the component's pods to nodes.
                     type: object
                   priorityClassName:
                     description: PriorityClassName replaces Stowage's own class, which
@@ -1107,12 +1158,13 @@ spec:
                     description: Resources replace the default requests.
                     properties:
                       limits:
-                        description: Amounts are requests or limits.
+                        description: Limits are the most that it may use.
                         properties:
                           cpu:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: CPU is an amount such as 2 or 500m.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -1123,6 +1175,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: EphemeralStorage is an amount such as 1Gi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -1133,6 +1186,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: Memory is an amount such as 512Mi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -1141,12 +1195,13 @@ spec:
                               rule: string(self).matches('^[0-9]{1,15}([.][0-9]{1,3})?([mkMGT]|[KMGT]i)?$')
                         type: object
                       requests:
-                        description: Amounts are requests or limits.
+                        description: Requests are set aside for the container.
                         properties:
                           cpu:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: CPU is an amount such as 2 or 500m.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -1157,6 +1212,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: EphemeralStorage is an amount such as 1Gi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -1167,6 +1223,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: Memory is an amount such as 512Mi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -1244,6 +1301,7 @@ spec:
                   nodeSelector:
                     additionalProperties:
                       type: string
+                    description: NodeSelector confines the component's pods to nodes.
                     type: object
                   priorityClassName:
                     description: PriorityClassName replaces Stowage's own class, which
@@ -1261,12 +1319,13 @@ spec:
                     description: Resources replace the default requests.
                     properties:
                       limits:
-                        description: Amounts are requests or limits.
+                        description: Limits are the most that it may use.
                         properties:
                           cpu:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: CPU is an amount such as 2 or 500m.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -1277,6 +1336,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: EphemeralStorage is an amount such as 1Gi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -1287,6 +1347,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: Memory is an amount such as 512Mi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -1295,12 +1356,13 @@ spec:
                               rule: string(self).matches('^[0-9]{1,15}([.][0-9]{1,3})?([mkMGT]|[KMGT]i)?$')
                         type: object
                       requests:
-                        description: Amounts are requests or limits.
+                        description: Requests are set aside for the container.
                         properties:
                           cpu:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: CPU is an amount such as 2 or 500m.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -1311,6 +1373,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: EphemeralStorage is an amount such as 1Gi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -1321,6 +1384,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: Memory is an amount such as 512Mi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -1380,6 +1444,7 @@ spec:
                 - tlsSecret
                 type: object
               imagePullSecrets:
+                description: ImagePullSecrets are for every component.
                 items:
                   description: |-
                     LocalObjectReference contains enough information to let you locate the
@@ -1406,12 +1471,14 @@ spec:
                 properties:
                   key:
                     default: kubeconfig
-                    description: DataKey is a key of a Secret or a ConfigMap.
+                    description: Key is the kubeconfig's in the Secret.
                     maxLength: 253
                     pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
                     type: string
                   name:
-                    description: ObjectName is the name of another object.
+                    description: |-
+                      Name is that of a Secret in the same namespace. Its kubeconfig must hold the
+                      credentials itself: exec plugins, auth providers and file paths are refused.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
@@ -1428,8 +1495,8 @@ spec:
                     without a scheme or a last slash
                   rule: self.matches('^[A-Za-z0-9][A-Za-z0-9.-]*(:[0-9]+)?(/[a-z0-9]+([._-]+[a-z0-9]+)*)*$')
               removal:
-                description: RemovalPolicy says what deleting the Installation does.
-                  It can still be changed after that.
+                description: Removal says what deleting the Installation does. It
+                  can still be changed after that.
                 properties:
                   deleteData:
                     description: |-
@@ -1443,7 +1510,7 @@ spec:
                     type: boolean
                 type: object
               scheduler:
-                description: SchedulerSettings tune the scheduler.
+                description: Scheduler tunes stowage-scheduler.
                 properties:
                   args:
                     description: Args follow the component's own flags, and so override
@@ -1460,6 +1527,7 @@ spec:
                   nodeSelector:
                     additionalProperties:
                       type: string
+                    description: NodeSelector confines the component's pods to nodes.
                     type: object
                   priorityClassName:
                     description: PriorityClassName replaces Stowage's own class, which
@@ -1477,12 +1545,13 @@ spec:
                     description: Resources replace the default requests.
                     properties:
                       limits:
-                        description: Amounts are requests or limits.
+                        description: Limits are the most that it may use.
                         properties:
                           cpu:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: CPU is an amount such as 2 or 500m.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -1493,6 +1562,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: EphemeralStorage is an amount such as 1Gi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -1503,6 +1573,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: Memory is an amount such as 512Mi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -1511,12 +1582,13 @@ spec:
                               rule: string(self).matches('^[0-9]{1,15}([.][0-9]{1,3})?([mkMGT]|[KMGT]i)?$')
                         type: object
                       requests:
-                        description: Amounts are requests or limits.
+                        description: Requests are set aside for the container.
                         properties:
                           cpu:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: CPU is an amount such as 2 or 500m.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -1527,6 +1599,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: EphemeralStorage is an amount such as 1Gi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -1537,6 +1610,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: Memory is an amount such as 512Mi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -1595,7 +1669,7 @@ spec:
                 default:
                   progressDeadline: 5m
                   soak: 15s
-                description: UpgradePolicy paces an upgrade.
+                description: Upgrade paces an upgrade.
                 properties:
                   progressDeadline:
                     default: 5m
@@ -1655,13 +1729,16 @@ spec:
                     type: string
                   progress:
                     description: Progress is the most new pods that have been ready
-                      at once, and ProgressTime when that was reached.
+                      at once.
                     format: int32
                     type: integer
                   progressTime:
+                    description: ProgressTime is when that was reached. The deadline
+                      runs from it.
                     format: date-time
                     type: string
                   startTime:
+                    description: StartTime is when the attempt began.
                     format: date-time
                     type: string
                 required:
@@ -1674,19 +1751,26 @@ spec:
                   the kubeconfig leads to another cluster, the rest is forgotten.
                 type: string
               components:
+                description: Components counts the pods of each. The agent's on nodes
+                  that are not ready are left out.
                 items:
                   description: ComponentStatus counts a component's pods. The agent's
                     on nodes that are not ready are left out.
                   properties:
                     desired:
+                      description: Desired is how many pods it is to have.
                       format: int32
                       type: integer
                     name:
+                      description: Name is the component's, such as scheduler.
                       type: string
                     ready:
+                      description: Ready counts those that are ready.
                       format: int32
                       type: integer
                     updated:
+                      description: Updated counts those of the template that is being
+                        rolled out.
                       format: int32
                       type: integer
                   required:
@@ -1767,9 +1851,11 @@ spec:
                       are being handed over or drained by it.
                     properties:
                       count:
+                        description: Count is how many there are.
                         format: int32
                         type: integer
                       names:
+                        description: Names has the first few.
                         items:
                           type: string
                         type: array
@@ -1782,9 +1868,11 @@ spec:
                     description: Pods hold a grant, or name Stowage's scheduler.
                     properties:
                       count:
+                        description: Count is how many there are.
                         format: int32
                         type: integer
                       names:
+                        description: Names has the first few.
                         items:
                           type: string
                         type: array
@@ -1794,12 +1882,14 @@ spec:
                     - names
                     type: object
                   rollouts:
-                    description: Sample is a count, and the first few names.
+                    description: Rollouts would no longer be run.
                     properties:
                       count:
+                        description: Count is how many there are.
                         format: int32
                         type: integer
                       names:
+                        description: Names has the first few.
                         items:
                           type: string
                         type: array
@@ -1826,12 +1916,14 @@ spec:
                 format: date-time
                 type: string
               observedGeneration:
+                description: ObservedGeneration is the generation that this status
+                  was written for.
                 format: int64
                 type: integer
               phase:
                 description: |-
-                  InstallationPhase sums up an Installation. It is the reason of its Ready condition,
-                  unless the phase is Blocked or Unreachable, which have reasons of their own.
+                  Phase is Installing, Running, Degraded, Upgrading, RollingBack, RolledBack,
+                  Failed, Blocked, Unreachable, Suspended, InUse or Removing.
                 type: string
               removalBegun:
                 description: RemovalBegun is set once it waits no longer. New dependents
@@ -1842,11 +1934,14 @@ spec:
                   the spec asks for it.
                 properties:
                   cause:
+                    description: Cause says why it was given up.
                     type: string
                   id:
-                    description: ID is a hash of the release and of [AnnotationRetry].
+                    description: ID is a hash of the release and of the annotation
+                      stowage.dev/retry.
                     type: string
                   version:
+                    description: Version is the one that failed.
                     type: string
                 required:
                 - cause

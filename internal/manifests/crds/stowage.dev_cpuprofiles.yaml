@@ -136,21 +136,28 @@ spec:
                         CPUs is a Linux CPU list, such as "4-7,10". An exclusive pool takes the
                         whole core of each CPU that it lists.
                       maxLength: 4096
-                      pattern: ^[0-9]{1,4}(-[0-9]{1,4})?(,[0-9]{1,4}(-[0-9]{1,4})?)*$
                       type: string
+                      x-kubernetes-validations:
+                      - message: must be a list of CPUs from 0 to 9999 without spaces,
+                          such as 4-7,10
+                        rule: self.matches('^[0-9]{1,4}(-[0-9]{1,4})?(,[0-9]{1,4}(-[0-9]{1,4})?)*$')
                     name:
                       description: Name is what pods ask for, as in cores.stowage.dev/<name>.
                       maxLength: 63
                       pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
                       type: string
                     smt:
-                      description: SMT is OneThread if left out.
+                      description: |-
+                        SMT says which threads of an exclusive core a container runs on: OneThread,
+                        the default, which keeps the siblings idle, or AllThreads.
                       enum:
                       - OneThread
                       - AllThreads
                       type: string
                     type:
-                      description: CPUPoolType says how a pool's CPUs are handed out.
+                      description: |-
+                        Type says how the CPUs are handed out. Default runs every container that asks for no
+                        pool, Shared is asked for in thousandths of a CPU, and Exclusive in whole cores.
                       enum:
                       - Default
                       - Shared

@@ -197,6 +197,8 @@ spec:
                       pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                       x-kubernetes-int-or-string: true
                     model:
+                      description: Model is that of a limit, or one in use that no
+                        limit lists.
                       type: string
                   required:
                   - cards

@@ -76,12 +76,12 @@ spec:
                   key is config.yaml.
                 properties:
                   key:
-                    description: DataKey is a key of a Secret or a ConfigMap.
+                    description: Key is the file's.
                     maxLength: 253
                     pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
                     type: string
                   name:
-                    description: ObjectName is the name of another object.
+                    description: Name is the ConfigMap's.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
@@ -91,6 +91,7 @@ spec:
               featureGates:
                 additionalProperties:
                   type: boolean
+                description: FeatureGates are kube-scheduler's, by name.
                 maxProperties: 256
                 type: object
                 x-kubernetes-validations:
@@ -103,6 +104,7 @@ spec:
                 maxLength: 512
                 type: string
               imagePullSecrets:
+                description: ImagePullSecrets are for pulling the image.
                 items:
                   description: |-
                     LocalObjectReference contains enough information to let you locate the
@@ -127,12 +129,14 @@ spec:
                 properties:
                   key:
                     default: kubeconfig
-                    description: DataKey is a key of a Secret or a ConfigMap.
+                    description: Key is the kubeconfig's in the Secret.
                     maxLength: 253
                     pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
                     type: string
                   name:
-                    description: ObjectName is the name of another object.
+                    description: |-
+                      Name is that of a Secret in the same namespace. Its kubeconfig must hold the
+                      credentials itself: exec plugins, auth providers and file paths are refused.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
@@ -142,9 +146,11 @@ spec:
               leaderElection:
                 description: |-
                   LeaderElection is always on, since old and new pods overlap. What is unset
-                  comes from the configuration, or else is kube-scheduler's 15s, 10s and 2s.
+                  comes from the configuration, or else is kube-scheduler's default.
                 properties:
                   leaseDuration:
+                    description: LeaseDuration is how long a standby waits for a silent
+                      leader. kube-scheduler's default is 15s.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -158,12 +164,16 @@ spec:
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
                   renewDeadline:
+                    description: RenewDeadline is how long a leader tries to renew
+                      before it stops. kube-scheduler's default is 10s.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
                     - message: must be more than 0s
                       rule: duration(self) > duration('0s')
                   retryPeriod:
+                    description: RetryPeriod is the pause between tries. kube-scheduler's
+                      default is 2s.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -173,18 +183,19 @@ spec:
               nodeSelector:
                 additionalProperties:
                   type: string
+                description: NodeSelector confines the pods to nodes of this cluster.
                 type: object
               policy:
                 description: Policy is a scheduler Policy of Kubernetes 1.22 or earlier.
                   Its default key is policy.cfg.
                 properties:
                   key:
-                    description: DataKey is a key of a Secret or a ConfigMap.
+                    description: Key is the file's.
                     maxLength: 253
                     pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
                     type: string
                   name:
-                    description: ObjectName is the name of another object.
+                    description: Name is the ConfigMap's.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
@@ -192,7 +203,7 @@ spec:
                 - name
                 type: object
               priorityClassName:
-                description: ObjectName is the name of another object.
+                description: PriorityClassName is the pods'.
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 type: string
@@ -210,6 +221,7 @@ spec:
                 type: boolean
               replicas:
                 default: 2
+                description: Replicas is the number of pods, of which one leads.
                 format: int32
                 maximum: 16
                 minimum: 0
@@ -219,12 +231,13 @@ spec:
                   the live Deployment are kept.
                 properties:
                   limits:
-                    description: Amounts are requests or limits.
+                    description: Limits are the most that it may use.
                     properties:
                       cpu:
                         anyOf:
                         - type: integer
                         - type: string
+                        description: CPU is an amount such as 2 or 500m.
                         maxLength: 24
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                         x-kubernetes-int-or-string: true
@@ -235,6 +248,7 @@ spec:
                         anyOf:
                         - type: integer
                         - type: string
+                        description: EphemeralStorage is an amount such as 1Gi.
                         maxLength: 24
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                         x-kubernetes-int-or-string: true
@@ -245,6 +259,7 @@ spec:
                         anyOf:
                         - type: integer
                         - type: string
+                        description: Memory is an amount such as 512Mi.
                         maxLength: 24
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                         x-kubernetes-int-or-string: true
@@ -253,12 +268,13 @@ spec:
                           rule: string(self).matches('^[0-9]{1,15}([.][0-9]{1,3})?([mkMGT]|[KMGT]i)?$')
                     type: object
                   requests:
-                    description: Amounts are requests or limits.
+                    description: Requests are set aside for the container.
                     properties:
                       cpu:
                         anyOf:
                         - type: integer
                         - type: string
+                        description: CPU is an amount such as 2 or 500m.
                         maxLength: 24
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                         x-kubernetes-int-or-string: true
@@ -269,6 +285,7 @@ spec:
                         anyOf:
                         - type: integer
                         - type: string
+                        description: EphemeralStorage is an amount such as 1Gi.
                         maxLength: 24
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                         x-kubernetes-int-or-string: true
@@ -279,6 +296,7 @@ spec:
                         anyOf:
                         - type: integer
                         - type: string
+                        description: Memory is an amount such as 512Mi.
                         maxLength: 24
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                         x-kubernetes-int-or-string: true
@@ -308,8 +326,8 @@ spec:
                 - Required
                 type: string
               strategy:
-                description: SurgeStrategy paces the replacement of pods. By default
-                  no old pod goes before a new one is ready.
+                description: Strategy paces the replacement of pods. By default no
+                  old pod goes before a new one is ready.
                 properties:
                   maxSurge:
                     anyOf:
@@ -318,8 +336,9 @@ spec:
                     description: MaxSurge is a number or a percentage, 1 if unset.
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
-                    - message: must be a number or a percentage, such as 1 or 50%
-                      rule: string(self).matches('^[0-9]{1,3}%?$')
+                    - message: must be a number or a percentage up to 999, such as
+                        1 or 50%
+                      rule: 'type(self) == int ? self >= 0 && self <= 999 : self.matches(''^(0|[1-9][0-9]{0,2})%$'')'
                   maxUnavailable:
                     anyOf:
                     - type: integer
@@ -328,8 +347,9 @@ spec:
                       unset.
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
-                    - message: must be a number or a percentage, such as 1 or 50%
-                      rule: string(self).matches('^[0-9]{1,3}%?$')
+                    - message: must be a number or a percentage up to 999, such as
+                        1 or 50%
+                      rule: 'type(self) == int ? self >= 0 && self <= 999 : self.matches(''^(0|[1-9][0-9]{0,2})%$'')'
                 type: object
                 x-kubernetes-validations:
                 - message: with a maxSurge of 0, maxUnavailable must be more than
@@ -338,7 +358,7 @@ spec:
                     ''0%'']) || has(self.maxUnavailable) && !(string(self.maxUnavailable)
                     in [''0'', ''0%''])'
               tls:
-                description: ServingTLS is for the scheduler's own port, 10259.
+                description: TLS is for the scheduler's own port, 10259.
                 properties:
                   certificateSecret:
                     description: CertificateSecret holds tls.crt and tls.key. Without
@@ -377,6 +397,7 @@ spec:
                   rule: '!has(self.profile) || self.profile != ''Custom'' || has(self.minVersion)
                     || has(self.ciphers)'
               tolerations:
+                description: Tolerations are the pods'.
                 items:
                   description: |-
                     The pod this Toleration is attached to tolerates any taint that matches
@@ -514,15 +535,19 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               observedGeneration:
+                description: ObservedGeneration is the generation that this status
+                  was written for.
                 format: int64
                 type: integer
               profile:
                 description: Profile is a profile's name, Configuration or Policy.
                 type: string
               readyReplicas:
+                description: ReadyReplicas counts those of them that are ready.
                 format: int32
                 type: integer
               replicas:
+                description: Replicas counts the Deployment's pods.
                 format: int32
                 type: integer
               schedulerNames:
@@ -532,6 +557,8 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               selector:
+                description: Selector is the pods' selector as text, for the scale
+                  subresource.
                 type: string
               tenant:
                 description: Tenant is what the Deployment was made for. It stands
@@ -552,6 +579,7 @@ spec:
                 - version
                 type: object
               updatedReplicas:
+                description: UpdatedReplicas counts those of its present template.
                 format: int32
                 type: integer
             type: object

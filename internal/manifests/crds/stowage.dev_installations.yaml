@@ -63,7 +63,8 @@ spec:
             description: InstallationSpec says what to install, and where.
             properties:
               agent:
-                description: PodSettings tune one component.
+                description: Agent tunes the DaemonSet that applies grants on the
+                  nodes.
                 properties:
                   args:
                     description: Args follow the component's own flags, and so override
@@ -76,6 +77,7 @@ spec:
                   nodeSelector:
                     additionalProperties:
                       type: string
+                    description: NodeSelector confines the component's pods to nodes.
                     type: object
                   priorityClassName:
                     description: PriorityClassName replaces Stowage's own class, which
@@ -87,12 +89,13 @@ spec:
                     description: Resources replace the default requests.
                     properties:
                       limits:
-                        description: Amounts are requests or limits.
+                        description: Limits are the most that it may use.
                         properties:
                           cpu:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: CPU is an amount such as 2 or 500m.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -103,6 +106,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: EphemeralStorage is an amount such as 1Gi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -113,6 +117,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: Memory is an amount such as 512Mi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -121,12 +126,13 @@ spec:
                               rule: string(self).matches('^[0-9]{1,15}([.][0-9]{1,3})?([mkMGT]|[KMGT]i)?$')
                         type: object
                       requests:
-                        description: Amounts are requests or limits.
+                        description: Requests are set aside for the container.
                         properties:
                           cpu:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: CPU is an amount such as 2 or 500m.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -137,6 +143,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: EphemeralStorage is an amount such as 1Gi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -147,6 +154,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: Memory is an amount such as 512Mi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -215,12 +223,12 @@ spec:
                     properties:
                       key:
                         default: cloud.conf
-                        description: DataKey is a key of a Secret or a ConfigMap.
+                        description: Key is the file's in the Secret.
                         maxLength: 253
                         pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
                         type: string
                       name:
-                        description: ObjectName is the name of another object.
+                        description: Name is the Secret's.
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         type: string
@@ -235,6 +243,7 @@ spec:
                   nodeSelector:
                     additionalProperties:
                       type: string
+                    description: NodeSelector confines the component's pods to nodes.
                     type: object
                   priorityClassName:
                     description: PriorityClassName replaces Stowage's own class, which
@@ -252,12 +261,13 @@ spec:
                     description: Resources replace the default requests.
                     properties:
                       limits:
-                        description: Amounts are requests or limits.
+                        description: Limits are the most that it may use.
                         properties:
                           cpu:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: CPU is an amount such as 2 or 500m.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -268,6 +278,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: EphemeralStorage is an amount such as 1Gi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -278,6 +289,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: Memory is an amount such as 512Mi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -286,12 +298,13 @@ spec:
                               rule: string(self).matches('^[0-9]{1,15}([.][0-9]{1,3})?([mkMGT]|[KMGT]i)?$')
                         type: object
                       requests:
-                        description: Amounts are requests or limits.
+                        description: Requests are set aside for the container.
                         properties:
                           cpu:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: CPU is an amount such as 2 or 500m.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -302,6 +315,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: EphemeralStorage is an amount such as 1Gi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -312,6 +326,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: Memory is an amount such as 512Mi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -379,6 +394,7 @@ spec:
                   nodeSelector:
                     additionalProperties:
                       type: string
+                    description: NodeSelector confines the component's pods to nodes.
                     type: object
                   priorityClassName:
                     description: PriorityClassName replaces Stowage's own class, which
@@ -396,12 +412,13 @@ spec:
                     description: Resources replace the default requests.
                     properties:
                       limits:
-                        description: Amounts are requests or limits.
+                        description: Limits are the most that it may use.
                         properties:
                           cpu:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: CPU is an amount such as 2 or 500m.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -412,6 +429,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: EphemeralStorage is an amount such as 1Gi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -422,6 +440,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: Memory is an amount such as 512Mi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -430,12 +449,13 @@ spec:
                               rule: string(self).matches('^[0-9]{1,15}([.][0-9]{1,3})?([mkMGT]|[KMGT]i)?$')
                         type: object
                       requests:
-                        description: Amounts are requests or limits.
+                        description: Requests are set aside for the container.
                         properties:
                           cpu:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: CPU is an amount such as 2 or 500m.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -446,6 +466,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: EphemeralStorage is an amount such as 1Gi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -456,6 +477,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: Memory is an amount such as 512Mi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -520,6 +542,7 @@ spec:
                   nodeSelector:
                     additionalProperties:
                       type: string
+                    description: NodeSelector confines the component's pods to nodes.
                     type: object
                   priorityClassName:
                     description: PriorityClassName replaces Stowage's own class, which
@@ -531,12 +554,13 @@ spec:
                     description: Resources replace the default requests.
                     properties:
                       limits:
-                        description: Amounts are requests or limits.
+                        description: Limits are the most that it may use.
                         properties:
                           cpu:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: CPU is an amount such as 2 or 500m.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -547,6 +571,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: EphemeralStorage is an amount such as 1Gi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -557,6 +582,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: Memory is an amount such as 512Mi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -565,12 +591,13 @@ spec:
                               rule: string(self).matches('^[0-9]{1,15}([.][0-9]{1,3})?([mkMGT]|[KMGT]i)?$')
                         type: object
                       requests:
-                        description: Amounts are requests or limits.
+                        description: Requests are set aside for the container.
                         properties:
                           cpu:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: CPU is an amount such as 2 or 500m.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -581,6 +608,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: EphemeralStorage is an amount such as 1Gi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -591,6 +619,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: Memory is an amount such as 512Mi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -668,6 +697,7 @@ spec:
                   nodeSelector:
                     additionalProperties:
                       type: string
+                    description: NodeSelector confines the component's pods to nodes.
                     type: object
                   priorityClassName:
                     description: PriorityClassName replaces Stowage's own class, which
@@ -685,12 +715,13 @@ spec:
                     description: Resources replace the default requests.
                     properties:
                       limits:
-                        description: Amounts are requests or limits.
+                        description: Limits are the most that it may use.
                         properties:
                           cpu:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: CPU is an amount such as 2 or 500m.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -701,6 +732,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: EphemeralStorage is an amount such as 1Gi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -711,6 +743,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: Memory is an amount such as 512Mi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -719,12 +752,13 @@ spec:
                               rule: string(self).matches('^[0-9]{1,15}([.][0-9]{1,3})?([mkMGT]|[KMGT]i)?$')
                         type: object
                       requests:
-                        description: Amounts are requests or limits.
+                        description: Requests are set aside for the container.
                         properties:
                           cpu:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: CPU is an amount such as 2 or 500m.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -735,6 +769,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: EphemeralStorage is an amount such as 1Gi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -745,6 +780,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: Memory is an amount such as 512Mi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -804,6 +840,7 @@ spec:
                 - tlsSecret
                 type: object
               imagePullSecrets:
+                description: ImagePullSecrets are for every component.
                 items:
                   description: |-
                     LocalObjectReference contains enough information to let you locate the
@@ -830,12 +867,14 @@ spec:
                 properties:
                   key:
                     default: kubeconfig
-                    description: DataKey is a key of a Secret or a ConfigMap.
+                    description: Key is the kubeconfig's in the Secret.
                     maxLength: 253
                     pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
                     type: string
                   name:
-                    description: ObjectName is the name of another object.
+                    description: |-
+                      Name is that of a Secret in the same namespace. Its kubeconfig must hold the
+                      credentials itself: exec plugins, auth providers and file paths are refused.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
@@ -852,8 +891,8 @@ spec:
                     without a scheme or a last slash
                   rule: self.matches('^[A-Za-z0-9][A-Za-z0-9.-]*(:[0-9]+)?(/[a-z0-9]+([._-]+[a-z0-9]+)*)*$')
               removal:
-                description: RemovalPolicy says what deleting the Installation does.
-                  It can still be changed after that.
+                description: Removal says what deleting the Installation does. It
+                  can still be changed after that.
                 properties:
                   deleteData:
                     description: |-
@@ -867,7 +906,7 @@ spec:
                     type: boolean
                 type: object
               scheduler:
-                description: SchedulerSettings tune the scheduler.
+                description: Scheduler tunes stowage-scheduler.
                 properties:
                   args:
                     description: Args follow the component's own flags, and so override
@@ -884,6 +923,7 @@ spec:
                   nodeSelector:
                     additionalProperties:
                       type: string
+                    description: NodeSelector confines the component's pods to nodes.
                     type: object
                   priorityClassName:
                     description: PriorityClassName replaces Stowage's own class, which
@@ -901,12 +941,13 @@ spec:
                     description: Resources replace the default requests.
                     properties:
                       limits:
-                        description: Amounts are requests or limits.
+                        description: Limits are the most that it may use.
                         properties:
                           cpu:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: CPU is an amount such as 2 or 500m.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -917,6 +958,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: EphemeralStorage is an amount such as 1Gi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -927,6 +969,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: Memory is an amount such as 512Mi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -935,12 +978,13 @@ spec:
                               rule: string(self).matches('^[0-9]{1,15}([.][0-9]{1,3})?([mkMGT]|[KMGT]i)?$')
                         type: object
                       requests:
-                        description: Amounts are requests or limits.
+                        description: Requests are set aside for the container.
                         properties:
                           cpu:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: CPU is an amount such as 2 or 500m.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -951,6 +995,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: EphemeralStorage is an amount such as 1Gi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -961,6 +1006,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
+                            description: Memory is an amount such as 512Mi.
                             maxLength: 24
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
@@ -1019,7 +1065,7 @@ spec:
                 default:
                   progressDeadline: 5m
                   soak: 15s
-                description: UpgradePolicy paces an upgrade.
+                description: Upgrade paces an upgrade.
                 properties:
                   progressDeadline:
                     default: 5m
@@ -1079,13 +1125,16 @@ spec:
                     type: string
                   progress:
                     description: Progress is the most new pods that have been ready
-                      at once, and ProgressTime when that was reached.
+                      at once.
                     format: int32
                     type: integer
                   progressTime:
+                    description: ProgressTime is when that was reached. The deadline
+                      runs from it.
                     format: date-time
                     type: string
                   startTime:
+                    description: StartTime is when the attempt began.
                     format: date-time
                     type: string
                 required:
@@ -1098,19 +1147,26 @@ spec:
                   the kubeconfig leads to another cluster, the rest is forgotten.
                 type: string
               components:
+                description: Components counts the pods of each. The agent's on nodes
+                  that are not ready are left out.
                 items:
                   description: ComponentStatus counts a component's pods. The agent's
                     on nodes that are not ready are left out.
                   properties:
                     desired:
+                      description: Desired is how many pods it is to have.
                       format: int32
                       type: integer
                     name:
+                      description: Name is the component's, such as scheduler.
                       type: string
                     ready:
+                      description: Ready counts those that are ready.
                       format: int32
                       type: integer
                     updated:
+                      description: Updated counts those of the template that is being
+                        rolled out.
                       format: int32
                       type: integer
                   required:
@@ -1191,9 +1247,11 @@ spec:
                       are being handed over or drained by it.
                     properties:
                       count:
+                        description: Count is how many there are.
                         format: int32
                         type: integer
                       names:
+                        description: Names has the first few.
                         items:
                           type: string
                         type: array
@@ -1206,9 +1264,11 @@ spec:
                     description: Pods hold a grant, or name Stowage's scheduler.
                     properties:
                       count:
+                        description: Count is how many there are.
                         format: int32
                         type: integer
                       names:
+                        description: Names has the first few.
                         items:
                           type: string
                         type: array
@@ -1218,12 +1278,14 @@ spec:
                     - names
                     type: object
                   rollouts:
-                    description: Sample is a count, and the first few names.
+                    description: Rollouts would no longer be run.
                     properties:
                       count:
+                        description: Count is how many there are.
                         format: int32
                         type: integer
                       names:
+                        description: Names has the first few.
                         items:
                           type: string
                         type: array
@@ -1250,12 +1312,14 @@ spec:
                 format: date-time
                 type: string
               observedGeneration:
+                description: ObservedGeneration is the generation that this status
+                  was written for.
                 format: int64
                 type: integer
               phase:
                 description: |-
-                  InstallationPhase sums up an Installation. It is the reason of its Ready condition,
-                  unless the phase is Blocked or Unreachable, which have reasons of their own.
+                  Phase is Installing, Running, Degraded, Upgrading, RollingBack, RolledBack,
+                  Failed, Blocked, Unreachable, Suspended, InUse or Removing.
                 type: string
               removalBegun:
                 description: RemovalBegun is set once it waits no longer. New dependents
@@ -1266,11 +1330,14 @@ spec:
                   the spec asks for it.
                 properties:
                   cause:
+                    description: Cause says why it was given up.
                     type: string
                   id:
-                    description: ID is a hash of the release and of [AnnotationRetry].
+                    description: ID is a hash of the release and of the annotation
+                      stowage.dev/retry.
                     type: string
                   version:
+                    description: Version is the one that failed.
                     type: string
                 required:
                 - cause

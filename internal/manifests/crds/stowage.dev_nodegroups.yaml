@@ -32,9 +32,17 @@ spec:
     - jsonPath: .status.hourlyPrice
       name: Price
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - description: Whether waiting pods would be given a node, or why not
+      jsonPath: .status.conditions[?(@.type=="CanGrow")].message
+      name: Growth
+      priority: 1
+      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:
@@ -72,20 +80,31 @@ spec:
                 - message: must be a decimal number in quotes, such as "1.20"
                   rule: self.matches('^[0-9]{1,9}([.][0-9]{1,9})?$')
               maxSize:
+                description: |-
+                  MaxSize is the most nodes. It replaces the maximum of the autoscaler's
+                  flags, within the cloud's own limits.
                 format: int32
+                maximum: 100000
                 minimum: 0
                 type: integer
               minSize:
+                description: |-
+                  MinSize is the fewest nodes, and the group is grown to it. It replaces the
+                  minimum of the autoscaler's flags, within the cloud's own limits.
                 format: int32
+                maximum: 100000
                 minimum: 0
                 type: integer
               template:
-                description: NodeTemplate describes a group's nodes.
+                description: Template describes the group's nodes.
                 properties:
                   gpus:
-                    description: TemplateGPUs is the cards of one node.
+                    description: GPUs are the cards of a node, where the cloud's machine
+                      type does not tell them.
                     properties:
                       count:
+                        description: Count is how many cards a node has. 0 says that
+                          its devices are not cards.
                         format: int32
                         maximum: 128
                         minimum: 0
@@ -94,10 +113,16 @@ spec:
                         anyOf:
                         - type: integer
                         - type: string
-                        description: Memory is that of each card.
+                        description: Memory is that of each card, such as 16Gi.
+                        maxLength: 24
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                         x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: must be an amount such as 16Gi
+                          rule: string(self).matches('^[0-9]{1,15}([.][0-9]{1,3})?([mkMGT]|[KMGT]i)?$')
                       model:
+                        description: Model is the product name without NVIDIA or Tesla,
+                          with dashes for spaces.
                         maxLength: 63
                         type: string
                     required:
@@ -106,8 +131,10 @@ spec:
                   labels:
                     additionalProperties:
                       type: string
+                    description: Labels are put on each new node, once.
                     type: object
                   taints:
+                    description: Taints are put on each new node, once.
                     items:
                       description: |-
                         The node this Taint is attached to has the "effect" on
@@ -158,11 +185,14 @@ spec:
                     format: int32
                     type: integer
                   message:
+                    description: Message gives the cause.
                     type: string
                   since:
+                    description: Since is when it last failed.
                     format: date-time
                     type: string
                   until:
+                    description: Until is when it may be tried again.
                     format: date-time
                     type: string
                 required:
@@ -176,10 +206,15 @@ spec:
                   a NodeGroup alone that it has not found there.
                 properties:
                   id:
+                    description: ID differs between a group and a later one of the
+                      same name.
                     type: string
                   machineType:
+                    description: MachineType is the name or id of its servers' flavor.
                     type: string
                   name:
+                    description: Name is as the cloud spells it, which the NodeGroup's
+                      own may not be able to.
                     type: string
                 required:
                 - id
@@ -258,12 +293,15 @@ spec:
                     to a group, or that came of it.
                   properties:
                     action:
-                      description: ScalingAction is the kind of a decision, and the
-                        reason of its event.
+                      description: |-
+                        Action is also the reason of its event: ScaleUp, ScaleUpFailed, Drain, DrainCancelled,
+                        ScaleDown, ScaleDownFailed, CleanUp, CleanUpFailed or DryRun.
                       type: string
                     message:
+                      description: Message says what was done, and for what.
                       type: string
                     time:
+                      description: Time is when it happened.
                       format: date-time
                       type: string
                   required:
@@ -284,11 +322,12 @@ spec:
                 description: HourlyPrice is the spec's, or else the cloud's.
                 type: string
               maxSize:
+                description: MaxSize is the maximum in force, likewise.
                 format: int32
                 type: integer
               minSize:
-                description: 'MinSize and MaxSize are the limits in force: the spec''s
-                  or the flags'', within the cloud''s.'
+                description: 'MinSize is the minimum in force: the spec''s or the
+                  flags'', within the cloud''s limits.'
                 format: int32
                 type: integer
               observedGeneration:
@@ -306,10 +345,13 @@ spec:
                       description: Failed servers are no longer waited for.
                       type: boolean
                     servers:
+                      description: Servers counts those that have yet to arrive.
                       format: int32
                       minimum: 1
                       type: integer
                     since:
+                      description: Since is when they were ordered, or were found
+                        to have failed.
                       format: date-time
                       type: string
                   required:
@@ -327,9 +369,11 @@ spec:
                       description: Instance is the id of the node's server.
                       type: string
                     node:
+                      description: Node is the node's name.
                       type: string
                     phase:
-                      description: RemovalPhase is how far a removal has come.
+                      description: Phase is Draining, which alone can be undone, then
+                        Requested of the cloud, then Confirmed by it.
                       enum:
                       - Draining
                       - Requested
@@ -354,6 +398,7 @@ spec:
                   yet.
                 properties:
                   from:
+                    description: From is the size that the group had.
                     format: int32
                     type: integer
                   lastError:
@@ -367,9 +412,11 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   since:
+                    description: Since is when the request was decided on.
                     format: date-time
                     type: string
                   to:
+                    description: To is the size that is asked for.
                     format: int32
                     type: integer
                 required:
@@ -402,10 +449,14 @@ spec:
                       limits count. If absent, they count Allocatable.
                     type: object
                   cpuPools:
+                    description: CPUPools are those that today's CPUProfiles would
+                      give it.
                     items:
                       description: ResolvedPool is a profile's pool on one node.
                       properties:
                         aliases:
+                          description: Aliases are other names that pods may ask for
+                            the pool by.
                           items:
                             type: string
                           maxItems: 8
@@ -416,14 +467,15 @@ spec:
                             CPUs lists where the pool's containers may run; the idle siblings of an
                             exclusive pool are left out. A CPU that a grant holds is its pod's alone,
                             whichever pool lists it now.
+                          maxLength: 32768
                           pattern: ^[0-9]{1,4}(-[0-9]{1,4})?(,[0-9]{1,4}(-[0-9]{1,4})?)*$
                           type: string
                         name:
+                          description: Name is the pool's in its profile.
                           maxLength: 63
                           type: string
                         type:
-                          description: CPUPoolType says how a pool's CPUs are handed
-                            out.
+                          description: Type says how its CPUs are handed out.
                           enum:
                           - Default
                           - Shared
@@ -438,6 +490,7 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   cpuTopology:
+                    description: CPUTopology lists its CPUs, by NUMA node.
                     items:
                       description: NUMACores is the physical cores of one NUMA node.
                       properties:
@@ -452,7 +505,10 @@ spec:
                           type: array
                           x-kubernetes-list-type: atomic
                         numaNode:
+                          description: NUMANode is the node's number, as Linux has
+                            it.
                           format: int32
+                          maximum: 65535
                           minimum: 0
                           type: integer
                       required:
@@ -463,6 +519,7 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   gpus:
+                    description: GPUs are its cards. Their UUIDs are made up.
                     items:
                       description: GPU is one card.
                       properties:
@@ -473,6 +530,7 @@ spec:
                         index:
                           description: Index is the card's number on the node.
                           format: int32
+                          maximum: 65535
                           minimum: 0
                           type: integer
                         memoryMiB:
@@ -495,6 +553,7 @@ spec:
                           description: NUMANode is the NUMA node that the card is
                             attached to, if that is known.
                           format: int32
+                          maximum: 65535
                           minimum: 0
                           type: integer
                         uuid:
@@ -515,8 +574,10 @@ spec:
                   labels:
                     additionalProperties:
                       type: string
+                    description: Labels are the node's, but for its hostname.
                     type: object
                   taints:
+                    description: Taints are those that last.
                     items:
                       description: |-
                         The node this Taint is attached to has the "effect" on
@@ -559,11 +620,13 @@ spec:
                 description: Surplus is set while the group has more nodes than servers.
                 properties:
                   servers:
+                    description: Servers is how many the Nodes that were created up
+                      to then have between them.
                     format: int32
                     type: integer
                   until:
-                    description: The Nodes that were created up to this time have
-                      that many servers between them.
+                    description: Until is when the newest Node was created that may
+                      be without a server.
                     format: date-time
                     type: string
                 required:
@@ -594,10 +657,14 @@ spec:
                       limits count. If absent, they count Allocatable.
                     type: object
                   cpuPools:
+                    description: CPUPools are those that today's CPUProfiles would
+                      give it.
                     items:
                       description: ResolvedPool is a profile's pool on one node.
                       properties:
                         aliases:
+                          description: Aliases are other names that pods may ask for
+                            the pool by.
                           items:
                             type: string
                           maxItems: 8
@@ -608,14 +675,15 @@ spec:
                             CPUs lists where the pool's containers may run; the idle siblings of an
                             exclusive pool are left out. A CPU that a grant holds is its pod's alone,
                             whichever pool lists it now.
+                          maxLength: 32768
                           pattern: ^[0-9]{1,4}(-[0-9]{1,4})?(,[0-9]{1,4}(-[0-9]{1,4})?)*$
                           type: string
                         name:
+                          description: Name is the pool's in its profile.
                           maxLength: 63
                           type: string
                         type:
-                          description: CPUPoolType says how a pool's CPUs are handed
-                            out.
+                          description: Type says how its CPUs are handed out.
                           enum:
                           - Default
                           - Shared
@@ -630,6 +698,7 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   cpuTopology:
+                    description: CPUTopology lists its CPUs, by NUMA node.
                     items:
                       description: NUMACores is the physical cores of one NUMA node.
                       properties:
@@ -644,7 +713,10 @@ spec:
                           type: array
                           x-kubernetes-list-type: atomic
                         numaNode:
+                          description: NUMANode is the node's number, as Linux has
+                            it.
                           format: int32
+                          maximum: 65535
                           minimum: 0
                           type: integer
                       required:
@@ -655,6 +727,7 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   gpus:
+                    description: GPUs are its cards. Their UUIDs are made up.
                     items:
                       description: GPU is one card.
                       properties:
@@ -665,6 +738,7 @@ spec:
                         index:
                           description: Index is the card's number on the node.
                           format: int32
+                          maximum: 65535
                           minimum: 0
                           type: integer
                         memoryMiB:
@@ -687,6 +761,7 @@ spec:
                           description: NUMANode is the NUMA node that the card is
                             attached to, if that is known.
                           format: int32
+                          maximum: 65535
                           minimum: 0
                           type: integer
                         uuid:
@@ -707,8 +782,10 @@ spec:
                   labels:
                     additionalProperties:
                       type: string
+                    description: Labels are the node's, but for its hostname.
                     type: object
                   taints:
+                    description: Taints are those that last.
                     items:
                       description: |-
                         The node this Taint is attached to has the "effect" on

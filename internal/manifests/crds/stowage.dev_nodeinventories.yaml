@@ -130,6 +130,8 @@ spec:
                   description: ResolvedPool is a profile's pool on one node.
                   properties:
                     aliases:
+                      description: Aliases are other names that pods may ask for the
+                        pool by.
                       items:
                         type: string
                       maxItems: 8
@@ -140,13 +142,15 @@ spec:
                         CPUs lists where the pool's containers may run; the idle siblings of an
                         exclusive pool are left out. A CPU that a grant holds is its pod's alone,
                         whichever pool lists it now.
+                      maxLength: 32768
                       pattern: ^[0-9]{1,4}(-[0-9]{1,4})?(,[0-9]{1,4}(-[0-9]{1,4})?)*$
                       type: string
                     name:
+                      description: Name is the pool's in its profile.
                       maxLength: 63
                       type: string
                     type:
-                      description: CPUPoolType says how a pool's CPUs are handed out.
+                      description: Type says how its CPUs are handed out.
                       enum:
                       - Default
                       - Shared
@@ -181,7 +185,9 @@ spec:
                       type: array
                       x-kubernetes-list-type: atomic
                     numaNode:
+                      description: NUMANode is the node's number, as Linux has it.
                       format: int32
+                      maximum: 65535
                       minimum: 0
                       type: integer
                   required:
@@ -205,6 +211,7 @@ spec:
                     index:
                       description: Index is the card's number on the node.
                       format: int32
+                      maximum: 65535
                       minimum: 0
                       type: integer
                     memoryMiB:
@@ -227,6 +234,7 @@ spec:
                       description: NUMANode is the NUMA node that the card is attached
                         to, if that is known.
                       format: int32
+                      maximum: 65535
                       minimum: 0
                       type: integer
                     uuid:
@@ -262,6 +270,7 @@ spec:
                     than it was granted, for longer than its agent allows.
                   properties:
                     container:
+                      description: Container is the container's name.
                       type: string
                     granted:
                       description: Granted is in MiB for memory, and in percent for
@@ -269,18 +278,16 @@ spec:
                       format: int64
                       type: integer
                     namespace:
+                      description: Namespace is the pod's.
                       type: string
                     pod:
+                      description: Pod is the pod's name.
                       type: string
                     podUID:
-                      description: |-
-                        UID is a type that holds unique ID values, including UUIDs.  Because we
-                        don't ONLY use UUIDs, this is an alias to string.  Being a type captures
-                        intent and helps make sure that UIDs and names do not get conflated.
+                      description: PodUID tells it from a later pod of that name.
                       type: string
                     resource:
-                      description: OverrunResource is what a container uses too much
-                        of.
+                      description: Resource is what it uses too much of.
                       enum:
                       - memory
                       - compute

@@ -73,12 +73,13 @@ spec:
                 properties:
                   kind:
                     default: Deployment
-                    description: WorkloadKind is a kind that can be adopted.
+                    description: Kind is Deployment or ReplicaSet.
                     enum:
                     - Deployment
                     - ReplicaSet
                     type: string
                   name:
+                    description: Name is the workload's, in the Rollout's namespace.
                     maxLength: 253
                     minLength: 1
                     type: string
@@ -89,6 +90,7 @@ spec:
                 description: MinReadySeconds is how long a pod must have been ready
                   to count as available.
                 format: int32
+                maximum: 2147483647
                 minimum: 0
                 type: integer
               paused:
@@ -132,6 +134,7 @@ spec:
                       MaxTimes is the most restarts of one pod, or 0 for no limit. A pod that
                       has run for 30 minutes starts again from none.
                     format: int32
+                    maximum: 2147483647
                     minimum: 0
                     type: integer
                   policy:
@@ -148,6 +151,7 @@ spec:
                 description: RevisionHistoryLimit is how many revisions that are out
                   of use are kept for undo.
                 format: int32
+                maximum: 2147483647
                 minimum: 0
                 type: integer
               selector:
@@ -199,7 +203,7 @@ spec:
                 x-kubernetes-map-type: atomic
               strategy:
                 default: {}
-                description: RolloutStrategy is how old pods give way to new ones.
+                description: Strategy is how old pods give way to new ones.
                 properties:
                   manual:
                     description: Manual pauses after each step but the last. One resume
@@ -235,16 +239,19 @@ spec:
                       rule: 'type(self) == int ? self >= 0 && self <= 100000 : self.matches(''^(0|[1-9][0-9]?|100)%$'')'
                   onFailure:
                     default: Pause
-                    description: FailureAction is what happens to an update that passes
-                      its deadline.
+                    description: 'OnFailure is what happens to an update that passes
+                      its deadline: Pause, or Rollback.'
                     enum:
                     - Pause
                     - Rollback
                     type: string
                   order:
                     default: Auto
-                    description: Order says which comes first, the new pod or the
-                      removal of the old one.
+                    description: |-
+                      Order says which comes first. Auto creates the new pod where it fits, and otherwise
+                      removes the old pod whose going makes room, and holds that room. CreateFirst never
+                      removes an available pod before its replacement is available. DeleteFirst creates
+                      a new pod only once an old one has gone.
                     enum:
                     - Auto
                     - CreateFirst
@@ -262,8 +269,10 @@ spec:
                       rule: self == '0' || self.matches('^([0-9]{1,6}([.][0-9]+)?(ns|us|µs|ms|s|m|h)){1,3}$')
                   resize:
                     default: PreferInPlace
-                    description: ResizePolicy is how a change to CPU or memory alone
-                      reaches the pods.
+                    description: |-
+                      Resize is how a change to CPU or memory alone reaches the pods. PreferInPlace resizes
+                      them as they run, and replaces those that cannot be. InPlace leaves those as they
+                      are. Replace treats the change like any other.
                     enum:
                     - PreferInPlace
                     - InPlace
@@ -306,26 +315,27 @@ spec:
               rule: '!has(oldSelf.selector) || has(self.selector) && self.selector
                 == oldSelf.selector'
           status:
-            description: |-
-              RolloutStatus is what the controller has seen, and what it has been told
-              that must not change the spec: a cancel, and the approval of steps.
-              Revisions are named as their ControllerRevisions are.
+            default:
+              observedGeneration: 0
+            description: Status is there from the start, or Helm and Flux would take
+              a new Rollout for a ready one.
             properties:
               adoption:
-                description: AdoptionStatus is there once an adoption has begun. A
-                  Rollout adopts only once.
+                description: Adoption is there once an adoption has begun. A Rollout
+                  adopts only once.
                 properties:
                   complete:
                     description: Complete says that all its pods are the Rollout's.
                     type: boolean
                   kind:
                     default: Deployment
-                    description: WorkloadKind is a kind that can be adopted.
+                    description: Kind is Deployment or ReplicaSet.
                     enum:
                     - Deployment
                     - ReplicaSet
                     type: string
                   name:
+                    description: Name is the workload's, in the Rollout's namespace.
                     maxLength: 253
                     minLength: 1
                     type: string
@@ -418,19 +428,21 @@ spec:
                   let a Blocked Rollout go on, if any would.
                 properties:
                   maxUnavailable:
+                    description: MaxUnavailable is the value for spec.strategy.maxUnavailable,
+                      if that has to change.
                     format: int32
                     type: integer
                   order:
-                    description: Order says which comes first, the new pod or the
-                      removal of the old one.
+                    description: Order is the value for spec.strategy.order, if that
+                      has to change.
                     enum:
                     - Auto
                     - CreateFirst
                     - DeleteFirst
                     type: string
                   resize:
-                    description: ResizePolicy is how a change to CPU or memory alone
-                      reaches the pods.
+                    description: Resize is the value for spec.strategy.resize, if
+                      that has to change.
                     enum:
                     - PreferInPlace
                     - InPlace
@@ -443,7 +455,7 @@ spec:
                 format: int64
                 type: integer
               phase:
-                description: RolloutPhase sums up a Rollout in one word.
+                description: Phase sums up the Rollout in one word.
                 enum:
                 - Deploying
                 - Running
@@ -453,7 +465,7 @@ spec:
                 - Failed
                 type: string
               progress:
-                description: RolloutProgress is what the deadline is measured against.
+                description: Progress is what the deadline is measured against.
                 properties:
                   available:
                     description: Available is the most pods of that revision that
@@ -468,11 +480,13 @@ spec:
                     description: Deployed says that all pods have been available once.
                     type: boolean
                   replicas:
+                    description: Replicas is the number of pods that it was last heading
+                      for.
                     format: int32
                     type: integer
                   revision:
-                    description: Revision and Replicas are what the Rollout was last
-                      heading for.
+                    description: Revision is the one that the Rollout was last heading
+                      for.
                     type: string
                   since:
                     description: Since is when the deadline began to run. It is absent
@@ -496,6 +510,7 @@ spec:
                   description: RevisionStatus counts the pods of one revision.
                   properties:
                     name:
+                      description: Name is that of its ControllerRevision.
                       type: string
                     number:
                       description: Number orders the revisions, as `stowage rollout
@@ -503,9 +518,12 @@ spec:
                       format: int64
                       type: integer
                     readyReplicas:
+                      description: ReadyReplicas counts those of them that are ready.
                       format: int32
                       type: integer
                     replicas:
+                      description: Replicas counts its pods that have not ended and
+                        are not being deleted.
                       format: int32
                       type: integer
                   required:
