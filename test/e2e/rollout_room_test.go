@@ -245,13 +245,13 @@ func TestRolloutWithinQuotas(t *testing.T) {
 		return &corev1.ResourceQuota{Spec: corev1.ResourceQuotaSpec{Hard: corev1.ResourceList{name: resource.MustParse(amount)}}}
 	}
 	for name, c := range map[string]struct {
-		quota           client.Object
-		reason, message string
+		quota                   client.Object
+		reason, message, remedy string
 	}{
-		"GPUQuota": {gpuQuota, v1alpha1.ReasonNoRoom, "2 T4 cards that GPUQuota cap allows"},
-		"pods":     {hard(corev1.ResourcePods, "2"), v1alpha1.ReasonPodRefused, "needs 1 of the 2 pods that ResourceQuota cap allows"},
+		"GPUQuota": {gpuQuota, v1alpha1.ReasonNoRoom, "2 T4 cards that GPUQuota cap allows", "or raise GPUQuota cap"},
+		"pods":     {hard(corev1.ResourcePods, "2"), v1alpha1.ReasonPodRefused, "needs 1 of the 2 pods that ResourceQuota cap allows", "or raise the quota"},
 		// Only the LimitRange knows what the pods ask for.
-		"defaulted CPU": {hard(corev1.ResourceRequestsCPU, "2"), v1alpha1.ReasonPodRefused, "needs 1 of the 2 requests.cpu that ResourceQuota cap allows"},
+		"defaulted CPU": {hard(corev1.ResourceRequestsCPU, "2"), v1alpha1.ReasonPodRefused, "needs 1 of the 2 requests.cpu that ResourceQuota cap allows", "or raise the quota"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -266,7 +266,7 @@ func TestRolloutWithinQuotas(t *testing.T) {
 
 			seen := l.watchBudget("asr")
 			l.roll("asr", percent(100), image("v2"))
-			wantText(t, l.inState("asr", v1alpha1.PhaseBlocked, c.reason).Status.Message, c.message, "maxUnavailable to 1")
+			wantText(t, l.inState("asr", v1alpha1.PhaseBlocked, c.reason).Status.Message, c.message, "maxUnavailable to 1", c.remedy)
 			wantEqual(t, "ready pods", seen().FewestReady, 2)
 
 			seen = l.watchBudget("asr")

@@ -190,7 +190,7 @@ func (w *world) place(like *corev1.Pod) (*corev1.Pod, *step.Shortfall) {
 	}
 	hopeless := refusal.Nearest != nil && refusal.Nearest.Reason.Permanent()
 	return nil, &step.Shortfall{
-		Kind: step.NoRoom, Message: "does not fit: " + why,
+		Kind: step.NoRoom, Message: "does not fit: " + why, Remedy: quotaRemedy(refusal.Nearest),
 		WorthQueueing: !hopeless && w.worthQueueing(pod), MustNotQueue: like.Spec.NodeName != "" || outranks(pod, w.lowestOwn),
 	}
 }
@@ -271,4 +271,18 @@ func describe(refusal *whatif.Refusal) string {
 		reasons = append(reasons, fmt.Sprintf("%d %s", nodes.Nodes, nodes.Reason))
 	}
 	return strings.Join(reasons, ", ")
+}
+
+// quotaRemedy is "" unless a GPUQuota is in the way, which more room would not cure. The refusal may be nil.
+func quotaRemedy(refusal *placement.Refusal) string {
+	switch {
+	case refusal == nil:
+	case refusal.Reason == placement.OverQuota:
+		return "raise GPUQuota " + refusal.Quota.Name + " or ask for less"
+	case refusal.Reason.ByQuota():
+		return "allow more in GPUQuota " + refusal.Quota.Name + " or add a node that it allows"
+	case refusal.Reason == placement.RoomBeyondQuota:
+		return "raise the GPUQuota, free a card that it allows or ask for less"
+	}
+	return ""
 }

@@ -40,6 +40,8 @@ type Shortfall struct {
 	Kind ShortfallKind
 	// Message completes "a new pod".
 	Message string
+	// Remedy, if set, replaces the usual advice for the Kind. It completes "To go on,".
+	Remedy string
 	// Needs is how many serving pods would have to go, or 0 if that would not help.
 	Needs int
 	// WorthQueueing says that a pending pod would gain a turn at the next free

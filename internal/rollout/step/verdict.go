@@ -1,6 +1,7 @@
 package step
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -95,11 +96,11 @@ func (p *planner) wayBack() string {
 }
 
 func (p *planner) wayOut() string {
-	remedy := map[ShortfallKind]string{
+	remedy := cmp.Or(p.shortfall.Remedy, map[ShortfallKind]string{
 		NoRoom:    "free room, add a node or ask for less",
 		OverQuota: "raise the quota or ask for less",
 		Refused:   "mend the template or what refuses it",
-	}[p.shortfall.Kind]
+	}[p.shortfall.Kind])
 	needs, allowed := p.shortfall.Needs, p.unavailableForRoom()
 	switch {
 	case needs > 0 && p.spec.Strategy.Order == v1alpha1.OrderCreateFirst:
