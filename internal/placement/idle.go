@@ -1,6 +1,9 @@
 package placement
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+)
 
 // Obstacle is what keeps a pod from a card's free part. Obstacles are ordered by
 // how far the pod got, and a card takes that of the pod that got furthest.
@@ -77,10 +80,20 @@ func (n *Node) Stranded(workload []*Demand) []Stranding {
 	return stranded
 }
 
+var obstacleNames = []string{"NoDemand", "UnwantedModel", "SmallRemainder", "FewFreeCards", "FullPool", "FullNUMANode", "OutOfCPU", "OutOfMemory", "NoObstacle"}
+
 // String names the obstacle for programs.
-func (o Obstacle) String() string {
-	return [...]string{"NoDemand", "UnwantedModel", "SmallRemainder", "FewFreeCards", "FullPool", "FullNUMANode", "OutOfCPU", "OutOfMemory", "NoObstacle"}[o]
-}
+func (o Obstacle) String() string { return obstacleNames[o] }
 
 // MarshalText is [Obstacle.String].
 func (o Obstacle) MarshalText() ([]byte, error) { return []byte(o.String()), nil }
+
+// UnmarshalText undoes [Obstacle.MarshalText].
+func (o *Obstacle) UnmarshalText(text []byte) error {
+	i := slices.Index(obstacleNames, string(text))
+	if i < 0 {
+		return fmt.Errorf("%q is none of the obstacles %v", text, obstacleNames)
+	}
+	*o = Obstacle(i)
+	return nil
+}

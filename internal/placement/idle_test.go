@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"encoding/json"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -30,5 +31,18 @@ func TestStrandedIsWhatOnlyTheNodesLoadKeepsFromTheWorkload(t *testing.T) {
 		if diff := cmp.Diff(test.want[:], node.Stranded(test.workload)); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}
+	}
+}
+
+func TestAnObstacleIsReadAsItIsWritten(t *testing.T) {
+	var got Obstacle
+	for want := range NoObstacle + 1 {
+		text, _ := json.Marshal(want)
+		if err := json.Unmarshal(text, &got); err != nil || got != want {
+			t.Errorf("%s is read as %s, %v", text, got, err)
+		}
+	}
+	if json.Unmarshal([]byte(`"Weather"`), &got) == nil {
+		t.Error("an unknown obstacle was read")
 	}
 }
