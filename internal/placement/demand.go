@@ -163,14 +163,6 @@ func (s Share) describe(models []string) string {
 	}
 }
 
-// FormatMiB writes an amount of memory exactly, as a Kubernetes quantity.
-func FormatMiB(mib int64) string {
-	if mib != 0 && mib%1024 == 0 {
-		return fmt.Sprintf("%dGi", mib/1024)
-	}
-	return fmt.Sprintf("%dMi", mib)
-}
-
 // span is the phases of a pod's life in which a container runs. Each init
 // container has a phase of its own, and the last phase is the app's.
 type span struct{ first, last int }

@@ -2,113 +2,9 @@ package placement
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"strconv"
 	"strings"
 )
-
-// Reason is why a pod does not fit a node. Reasons are ordered by how far the
-// pod got: a later one means that the earlier ones did not apply.
-type Reason uint8
-
-// The reasons for a refusal. Those before CardCompute are permanent: emptying
-// the node does not cure them.
-const (
-	NoPool Reason = iota + 1
-	TwoSharedPools
-	PoolTooSmall
-	NoCards
-	PluginsCards
-	WrongModel
-	WrongUUID
-	CardTooSmall
-	TooFewCards
-	UnhealthyCards
-	NeverAligned
-	ForbiddenPool
-	ForbiddenModel
-	OverQuota
-	CardCompute
-	CardMemory
-	PluginsCardsTaken
-	RoomBeyondQuota
-	ContainersTogether
-	SearchLimit
-	PoolTaken
-	NotAligned
-	CPU
-	Memory
-)
-
-var reasonTexts = map[Reason]string{
-	NoPool:             "no such CPU pool",
-	TwoSharedPools:     "two shared pools for one container",
-	PoolTooSmall:       "too small a CPU pool",
-	NeverAligned:       "no NUMA node large enough",
-	PoolTaken:          "too little of a CPU pool free",
-	NotAligned:         "no NUMA node with room",
-	NoCards:            "no managed cards",
-	PluginsCards:       "cards that belong to a device plugin",
-	WrongModel:         "no card of an allowed model",
-	WrongUUID:          "no card with an allowed UUID",
-	CardTooSmall:       "no card large enough",
-	TooFewCards:        "too few cards",
-	UnhealthyCards:     "too few healthy cards",
-	ForbiddenPool:      "a pool that the quota forbids",
-	ForbiddenModel:     "a model that the quota forbids",
-	OverQuota:          "too little quota left",
-	PluginsCardsTaken:  "too few of the device plugin's cards free",
-	RoomBeyondQuota:    "no room within the quota",
-	CardCompute:        "too little card compute free",
-	CardMemory:         "too little card memory free",
-	ContainersTogether: "no room for all containers together",
-	SearchLimit:        "too many ways to combine the containers",
-	CPU:                "too little CPU free",
-	Memory:             "too little memory free",
-}
-
-var reasonNames = map[Reason]string{
-	NoPool:             "NoPool",
-	TwoSharedPools:     "TwoSharedPools",
-	PoolTooSmall:       "PoolTooSmall",
-	NoCards:            "NoCards",
-	PluginsCards:       "PluginsCards",
-	WrongModel:         "WrongModel",
-	WrongUUID:          "WrongUUID",
-	CardTooSmall:       "CardTooSmall",
-	TooFewCards:        "TooFewCards",
-	UnhealthyCards:     "UnhealthyCards",
-	NeverAligned:       "NeverAligned",
-	ForbiddenPool:      "ForbiddenPool",
-	ForbiddenModel:     "ForbiddenModel",
-	OverQuota:          "OverQuota",
-	CardCompute:        "CardCompute",
-	CardMemory:         "CardMemory",
-	PluginsCardsTaken:  "PluginsCardsTaken",
-	RoomBeyondQuota:    "RoomBeyondQuota",
-	ContainersTogether: "ContainersTogether",
-	SearchLimit:        "SearchLimit",
-	PoolTaken:          "PoolTaken",
-	NotAligned:         "NotAligned",
-	CPU:                "CPU",
-	Memory:             "Memory",
-}
-
-// Reasons returns them all, in order.
-func Reasons() []Reason { return slices.Sorted(maps.Keys(reasonTexts)) }
-
-// Name names the reason for programs, as in a metric's label.
-func (r Reason) Name() string { return reasonNames[r] }
-
-// String names the reason without numbers, so that nodes can be counted by it.
-func (r Reason) String() string { return reasonTexts[r] }
-
-// Permanent reports whether the pod would be refused on the empty node too.
-func (r Reason) Permanent() bool { return r < CardCompute }
-
-// ByQuota reports whether a quota refused the pod, whatever room there is.
-func (r Reason) ByQuota() bool { return r >= ForbiddenPool && r <= OverQuota }
 
 // Refusal names what a node lacks for a pod.
 type Refusal struct {
@@ -212,9 +108,7 @@ func (r *Refusal) String() string {
 	case CPU:
 		return fmt.Sprintf("needs %s CPU; the best node, %s, has %s free", formatCPU(r.Need), r.Node, formatCPU(r.Have))
 	case Memory:
-		const mib = 1 << 20
-		return fmt.Sprintf("needs %s of memory; the best node, %s, has %s free",
-			FormatMiB((r.Need+mib-1)/mib), r.Node, FormatMiB(r.Have/mib))
+		return fmt.Sprintf("needs %s of memory; the best node, %s, has %s free", FormatBytesUp(r.Need), r.Node, FormatBytesDown(r.Have))
 	}
 	return r.Reason.String()
 }
@@ -222,7 +116,6 @@ func (r *Refusal) String() string {
 // OnNewNode words the refusal as that of a node which has no name yet, as in
 // "needs 4 whole cards, and a node has 2".
 func (r *Refusal) OnNewNode() string {
-	const mib = 1 << 20
 	need, have := r.Container.Share.describe(r.Models), ""
 	switch r.Reason {
 	case NoPool:
@@ -242,7 +135,7 @@ func (r *Refusal) OnNewNode() string {
 	case CPU:
 		need, have = formatCPU(r.Need)+" CPU", formatCPU(r.Have)
 	case Memory:
-		need, have = FormatMiB((r.Need+mib-1)/mib)+" of memory", FormatMiB(r.Have/mib)
+		need, have = FormatBytesUp(r.Need)+" of memory", FormatBytesDown(r.Have)
 	case ForbiddenPool, ForbiddenModel, OverQuota:
 		return r.String()
 	default:
@@ -257,5 +150,3 @@ func (r *Refusal) closestCard() string {
 	}
 	return fmt.Sprintf("the best card, %s #%d,", r.Node, r.Card)
 }
-
-func formatCPU(milli int64) string { return strconv.FormatFloat(float64(milli)/1000, 'f', -1, 64) }

@@ -17,7 +17,6 @@ func remedy(refusal *whatif.Refusal) string {
 		}
 		return "Add a node that the pod's rules allow, or change its selector, affinity, tolerations or volumes."
 	}
-	const mib = 1 << 20
 	short, card := r.Need-r.Have, fmt.Sprintf("%s #%d", r.Node, r.Card)
 	free := func(amount, of, left string) string {
 		if r.Have <= 0 {
@@ -33,7 +32,7 @@ func remedy(refusal *whatif.Refusal) string {
 	case placement.CPU:
 		return free(placement.SharedPool.Format(short), r.Node, placement.SharedPool.Format(r.Have))
 	case placement.Memory:
-		return free(placement.FormatMiB((short+mib-1)/mib), r.Node+"'s memory", placement.FormatMiB(r.Have/mib))
+		return free(placement.FormatBytesUp(short), r.Node+"'s memory", placement.FormatBytesDown(r.Have))
 	case placement.PoolTaken:
 		return free(r.Ask.Kind.Format(short), "the pool "+r.Ask.Pool+" on "+r.Node, r.Ask.Kind.Format(r.Have))
 	case placement.OverQuota:
