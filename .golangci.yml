@@ -48,11 +48,12 @@ linters:
           list-mode: lax
           files: ["**/internal/scheduler/**", "!**/internal/scheduler/extender/**"]
           allow:
+            - stowage.dev/stowage/internal/kube
             - stowage.dev/stowage/internal/placement
             - stowage.dev/stowage/internal/request
             - stowage.dev/stowage/internal/scheduler
           deny:
-            - {pkg: stowage.dev/stowage/internal, desc: scheduler builds on request and placement alone}
+            - {pkg: stowage.dev/stowage/internal, desc: "scheduler builds on kube, request and placement alone"}
         controllers:
           list-mode: lax
           files: ["**/internal/admission/**", "**/internal/cpupool/**", "**/internal/handover/**", "**/internal/manifests/**", "**/internal/overrun/**", "**/internal/quota/**"]

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/util/version"
+	apiversion "k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 )
@@ -23,6 +24,11 @@ func ServerVersion(ctx context.Context, config *rest.Config) (*version.Version, 
 	if err != nil {
 		return nil, err
 	}
+	return VersionOf(info)
+}
+
+// VersionOf is [ServerVersion] for an answer that has been read already.
+func VersionOf(info *apiversion.Info) (*version.Version, error) {
 	// Vendors append to the minor, as in "34+".
 	for _, text := range []string{cmp.Or(info.EmulationMajor, info.Major) + "." + cmp.Or(info.EmulationMinor, info.Minor), info.GitVersion} {
 		if parsed, err := version.ParseGeneric(text); err == nil {

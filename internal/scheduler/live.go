@@ -131,7 +131,7 @@ func (p *Placer) quotaUpdated(logger klog.Logger, old, obj *unstructured.Unstruc
 }
 
 func (p *Placer) quotaDeleted(logger klog.Logger, obj *unstructured.Unstructured) {
-	p.ledger.setQuota(obj.GetNamespace(), obj.GetName())
+	p.ledger.removeQuota(obj.GetNamespace(), obj.GetName())
 	p.retryPodsIn(logger, obj.GetNamespace())
 }
 

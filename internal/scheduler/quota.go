@@ -27,7 +27,7 @@ var quotaChanged = fwk.ClusterEvent{
 
 // SetQuota adds or replaces a quota.
 func (p *Placer) SetQuota(quota *v1alpha1.GPUQuota) {
-	p.ledger.setQuota(quota.Namespace, quota.Name, request.Quota(quota))
+	p.ledger.setQuota(quota.Namespace, request.Quota(quota))
 }
 
 func (p *Placer) retryPodsIn(logger klog.Logger, namespace string) {
@@ -66,17 +66,25 @@ func (pl *plugin) overQuotaEverywhere(pod *corev1.Pod, demand *placement.Demand)
 	return nearest
 }
 
-// setQuota replaces the named quota with the one given, if any.
-func (l *ledger) setQuota(namespace, name string, quota ...placement.Quota) {
+func (l *ledger) setQuota(namespace string, quota placement.Quota) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	// Allowances share the old slice.
-	quotas := slices.DeleteFunc(slices.Clone(l.quotas[namespace]), func(q placement.Quota) bool { return q.Name == name })
-	quotas = append(quotas, quota...)
+	quotas := append(without(l.quotas[namespace], quota.Name), quota)
 	slices.SortFunc(quotas, func(a, b placement.Quota) int { return cmp.Compare(a.Name, b.Name) })
-	if l.quotas[namespace] = quotas; len(quotas) == 0 {
+	l.quotas[namespace] = quotas
+}
+
+func (l *ledger) removeQuota(namespace, name string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.quotas[namespace] = without(l.quotas[namespace], name); len(l.quotas[namespace]) == 0 {
 		delete(l.quotas, namespace)
 	}
+}
+
+// without returns a copy, since allowances share the old slice.
+func without(quotas []placement.Quota, name string) []placement.Quota {
+	return slices.DeleteFunc(slices.Clone(quotas), func(q placement.Quota) bool { return q.Name == name })
 }
 
 func (l *ledger) quotasOf(namespace string) []placement.Quota {

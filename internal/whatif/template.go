@@ -13,13 +13,13 @@ import (
 	"stowage.dev/stowage/api/v1alpha1"
 )
 
-// usualMaxPods is the kubelet's default.
-const usualMaxPods = 110
+// UsualMaxPods is the kubelet's default.
+const UsualMaxPods = 110
 
 // NewNode returns a ready node of a group, as its template describes it. The
 // result shares the template's slices, and must not be changed in place.
 func NewNode(template *v1alpha1.ResolvedNode, group, name string) (*corev1.Node, *v1alpha1.NodeInventory) {
-	allocatable := corev1.ResourceList{corev1.ResourcePods: *resource.NewQuantity(usualMaxPods, resource.DecimalSI)}
+	allocatable := corev1.ResourceList{corev1.ResourcePods: *resource.NewQuantity(UsualMaxPods, resource.DecimalSI)}
 	maps.Copy(allocatable, template.Allocatable)
 	capacity := maps.Clone(allocatable)
 	maps.Copy(capacity, template.Capacity)

@@ -2,11 +2,12 @@ package decide
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"stowage.dev/stowage/internal/words"
 )
 
 // What a message holds at most. An event's note may have 1,024 bytes.
@@ -47,7 +48,7 @@ func (g *grower) whyNot(ctx context.Context, n *need, forSale supply) (Cause, st
 		case o.CannotGrow != "" && o.Size < o.Max:
 			delayed = append(delayed, finding{o.Name, o.CannotGrow})
 		case forSale.has(o) == 0:
-			limited = append(limited, finding{o.Name, "is at its maximum of " + count(o.Max, "node")})
+			limited = append(limited, finding{o.Name, "is at its maximum of " + words.Count(o.Max, "node")})
 		default:
 			unfit = append(unfit, finding{o.Name, "a node does not take it beside the other new pods"})
 		}
@@ -105,7 +106,7 @@ func list(findings []finding) string {
 		parts, unnamed = append(parts, strings.Join(names, ", ")+" ("+why+")"), unnamed-len(names)
 	}
 	if unnamed > 0 {
-		parts = append(parts, "and "+count(unnamed, "more group"))
+		parts = append(parts, "and "+words.Count(unnamed, "more group"))
 	}
 	return strings.Join(parts, "; ")
 }
@@ -115,13 +116,6 @@ func bounded(message string) string {
 		return message
 	}
 	return strings.ToValidUTF8(message[:maxMessage-3], "") + "..."
-}
-
-func count[N int | int64](n N, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 func nameOf(pod *corev1.Pod) string { return "pod " + pod.Namespace + "/" + pod.Name }

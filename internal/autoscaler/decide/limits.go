@@ -9,6 +9,7 @@ import (
 	"stowage.dev/stowage/internal/cloud"
 	"stowage.dev/stowage/internal/placement"
 	"stowage.dev/stowage/internal/request"
+	"stowage.dev/stowage/internal/words"
 )
 
 const (
@@ -46,7 +47,7 @@ func (l *limit) describe(amount int64) string {
 	if l.scale == gib {
 		return strconv.FormatInt(amount, 10) + " GiB of memory"
 	}
-	return count(amount, l.noun)
+	return words.Count(int(amount), l.noun)
 }
 
 // scaled saturates, since a flag may give a huge number for no limit.

@@ -13,6 +13,7 @@ import (
 	"stowage.dev/stowage/api/v1alpha1"
 	"stowage.dev/stowage/internal/placement"
 	"stowage.dev/stowage/internal/request"
+	"stowage.dev/stowage/internal/words"
 )
 
 // Rules say which pods may be moved.
@@ -217,7 +218,7 @@ func (s *shrinker) obstacle(c *candidate) string {
 // shortage says which minimum or budget the node's going would break, beside those that go already.
 func (s *shrinker) shortage(c *candidate) string {
 	if s.spare[c.group] <= 0 {
-		return "its group needs it for its minimum of " + count(c.group.Min, "node")
+		return "its group needs it for its minimum of " + words.Count(c.group.Min, "node")
 	}
 	if l := s.limits.neededFor(c.size); l != nil {
 		return "the cluster needs it for its minimum of " + l.describe(l.Min)

@@ -39,7 +39,7 @@ func among(prefixes []string, taint corev1.Taint) bool {
 // Learn returns what the group's next node will share with this one. What
 // [Furnish] added is left out, since the spec may change. The inventory may be nil.
 func Learn(node *corev1.Node, inventory *v1alpha1.NodeInventory) *v1alpha1.ResolvedNode {
-	seen := decide.TemplateOf(node, inventory).DeepCopy()
+	seen := decide.TemplateOf(node, inventory)
 	given := strings.Split(node.Annotations[v1alpha1.AnnotationFromTemplate], ",")
 	for _, key := range append(given, labelDiscoveredAt) {
 		delete(seen.Labels, key)

@@ -25,7 +25,6 @@ import (
 // What is assumed of a node until one has been seen. Hoping for too much costs
 // one node, which then corrects it; too little would refuse a pod for good.
 const (
-	usualMaxPods = 110
 	// The kernel keeps about this much of a server's memory, and the kubelet a little more.
 	kernelMemoryPercent, evictionMiB = 2, 100
 	usableDiskPercent                = 90
@@ -77,7 +76,7 @@ func fromMachine(machine *cloud.MachineType) *v1alpha1.ResolvedNode {
 			corev1.ResourceCPU:              *resource.NewQuantity(int64(machine.CPUs), resource.DecimalSI),
 			corev1.ResourceMemory:           *resource.NewQuantity(max(0, memoryMiB)<<20, resource.BinarySI),
 			corev1.ResourceEphemeralStorage: *resource.NewQuantity(diskGiB<<30, resource.BinarySI),
-			corev1.ResourcePods:             *resource.NewQuantity(usualMaxPods, resource.DecimalSI),
+			corev1.ResourcePods:             *resource.NewQuantity(whatif.UsualMaxPods, resource.DecimalSI),
 		}
 	}
 	disk := cmp.Or(machine.DiskGiB, volumeDiskGiB)

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/words"
 )
 
 // verdict names what most needs a person's attention.
@@ -104,9 +105,9 @@ func (p *planner) wayOut() string {
 	needs, allowed := p.shortfall.Needs, p.unavailableForRoom()
 	switch {
 	case needs > 0 && p.spec.Strategy.Order == v1alpha1.OrderCreateFirst:
-		return fmt.Sprintf("Removing %s would make room: set spec.strategy.order to Auto and maxUnavailable to at least %d, or %s", oldPods(needs), allowed, remedy)
+		return fmt.Sprintf("Removing %s would make room: set spec.strategy.order to Auto and maxUnavailable to at least %d, or %s", words.Count(needs, "old pod"), allowed, remedy)
 	case needs > 0:
-		return fmt.Sprintf("Removing %s would make room: set spec.strategy.maxUnavailable to %d, or %s", oldPods(needs), allowed, remedy)
+		return fmt.Sprintf("Removing %s would make room: set spec.strategy.maxUnavailable to %d, or %s", words.Count(needs, "old pod"), allowed, remedy)
 	case p.target != p.status.CurrentRevision:
 		return fmt.Sprintf("Removing old pods would not help: %s, or run %s", remedy, p.command("cancel"))
 	}
@@ -133,13 +134,6 @@ func (p *planner) neededStrategy(reason string) *v1alpha1.StrategyChange {
 		change.Order = v1alpha1.OrderAuto
 	}
 	return change
-}
-
-func oldPods(n int) string {
-	if n == 1 {
-		return "1 old pod"
-	}
-	return fmt.Sprintf("%d old pods", n)
 }
 
 func (p *planner) whyNoRestart() string {

@@ -22,6 +22,7 @@ import (
 	"k8s.io/kubernetes/cmd/kube-scheduler/app/options"
 
 	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/kube"
 	"stowage.dev/stowage/internal/scheduler"
 )
 
@@ -30,8 +31,6 @@ const (
 	// serverPatience lets a scheduler start beside its API server.
 	serverPatience = time.Minute
 )
-
-var oldestServer = version.MajorMinor(1, 34)
 
 // matchServer makes the scheduler emulate the API server's version, and checks
 // that our resources are served if it needs them. Otherwise it would wait for
@@ -91,16 +90,12 @@ func probe(client discovery.DiscoveryInterface, m mode) (*apiversion.Info, error
 
 // versionToEmulate returns the older of the two minor versions.
 func versionToEmulate(server *apiversion.Info, own *version.Version) (*version.Version, error) {
-	// A server may itself be emulating an older version. Vendors append to the minor, as in "34+".
-	text := cmp.Or(server.EmulationMajor, server.Major) + "." + cmp.Or(server.EmulationMinor, server.Minor)
-	theirs, err := version.ParseGeneric(text)
+	theirs, err := kube.VersionOf(server)
 	if err != nil {
-		if theirs, err = version.ParseGeneric(server.GitVersion); err != nil {
-			return nil, fmt.Errorf("cannot tell the API server's version from %q; give --%s", server.GitVersion, emulationFlag)
-		}
+		return nil, fmt.Errorf("%w; give --%s", err, emulationFlag)
 	}
-	if theirs.LessThan(oldestServer) {
-		return nil, fmt.Errorf("the API server is Kubernetes %s, and Stowage needs %s or later; upgrade the cluster", theirs, oldestServer)
+	if theirs.LessThan(kube.OldestKubernetes) {
+		return nil, fmt.Errorf("the API server is Kubernetes %s, and Stowage needs %s or later; upgrade the cluster", theirs, kube.OldestKubernetes)
 	}
 	if own.LessThan(theirs) {
 		theirs = own
