@@ -115,7 +115,7 @@ func (m mix) runnableOn(fleet []*class) mix {
 func (s *shape) runnableOn(n *Node) bool {
 	cards := 0
 	for i := range n.Cards {
-		if card := &n.Cards[i]; s.selector.AcceptsModel(card.Model) && s.share.MemoryMiB <= card.MemoryMiB {
+		if card := &n.Cards[i]; s.selector.acceptsModel(card.Model) && s.share.MemoryMiB <= card.MemoryMiB {
 			cards++
 		}
 	}

@@ -82,7 +82,7 @@ func newFragmentation(m mix, fleet []*class) *fragmentation {
 	f.sizes = newByKind(fleet, func(kind cardKind) []int64 {
 		sizes := make([]int64, len(f.groups))
 		for i, g := range f.groups {
-			if sizes[i] = never; g.selector.AcceptsModel(kind.model) {
+			if sizes[i] = never; g.selector.acceptsModel(kind.model) {
 				sizes[i] = g.share.sizeOn(kind.memoryMiB)
 			}
 		}

@@ -52,7 +52,7 @@ func CheckGrant(n *Node, d *Demand) *Refusal {
 }
 
 // Choose gives each container its cards, cores and time in a shared pool, as
-// [ChooseCards] does for cards alone. It fails exactly when [CheckGrant] does.
+// chooseCards does for cards alone. It fails exactly when [CheckGrant] does.
 func Choose(n *Node, d *Demand, model CostModel) (Grant, *Refusal) {
 	var best, together fitting
 	if !best.run(n, d, model) {
@@ -144,10 +144,10 @@ func checkRoomAndQuota(n *Node, d *Demand) *Refusal {
 	return cmp.Or(checkRoom(n, &unlimited), &Refusal{Reason: RoomBeyondQuota, Node: n.Name})
 }
 
-// ChooseCards gives each container the cards that cost least; among equals, and
+// chooseCards gives each container the cards that cost least; among equals, and
 // with a nil model, the fullest. It fails exactly when [CheckCards] does. Where
 // a device plugin chooses, the grant is empty.
-func ChooseCards(n *Node, d *Demand, model CostModel) (Grant, *Refusal) {
+func chooseCards(n *Node, d *Demand, model CostModel) (Grant, *Refusal) {
 	var s search
 	if !s.run(n, d, model) {
 		return nil, CheckCards(n, d)
@@ -156,13 +156,13 @@ func ChooseCards(n *Node, d *Demand, model CostModel) (Grant, *Refusal) {
 }
 
 // ChooseInTurn gives each container the fullest cards that have room once those
-// before it are placed, and never goes back. It packs worse than [ChooseCards],
+// before it are placed, and never goes back. It packs worse than chooseCards,
 // and is for nodes that repeat this choice and insist on the same result.
 func ChooseInTurn(n *Node, containers []Container, selector Selector) (Grant, *Refusal) {
 	rest := n.Clone()
 	var grant Grant
 	for _, c := range containers {
-		given, refusal := ChooseCards(&rest, &Demand{Containers: []Container{c}, Selector: selector}, nil)
+		given, refusal := chooseCards(&rest, &Demand{Containers: []Container{c}, Selector: selector}, nil)
 		if refusal != nil {
 			return nil, refusal
 		}
@@ -188,7 +188,7 @@ func ExpectedCharge(n *Node, d *Demand) Usage {
 		return Usage{{n.Plugin.Model, d.pluginCharge()}}
 	}
 	empty := n.emptied()
-	grant, _ := ChooseCards(&empty, d, nil) // a pod that cannot fit will be charged nothing
+	grant, _ := chooseCards(&empty, d, nil) // a pod that cannot fit will be charged nothing
 	return n.Charge(grant.Footprint())
 }
 
@@ -197,7 +197,7 @@ func hasCardsFor(n *Node, share Share, selector *Selector) bool {
 	missing := share.Cards
 	for i := 0; i < len(n.Cards) && missing > 0; i++ {
 		card := &n.Cards[i]
-		if card.Healthy && card.HasRoomFor(share) && selector.Accepts(card) {
+		if card.Healthy && card.hasRoomFor(share) && selector.accepts(card) {
 			missing--
 		}
 	}
@@ -212,7 +212,7 @@ func shortfall(n *Node, c Container, selector *Selector) *Refusal {
 	healthy := make([]Refusal, 0, len(n.Cards))
 	for i := range n.Cards {
 		card := &n.Cards[i]
-		if !selector.Accepts(card) {
+		if !selector.accepts(card) {
 			continue
 		}
 		allowed++
@@ -227,7 +227,7 @@ func shortfall(n *Node, c Container, selector *Selector) *Refusal {
 	switch want := c.Share.Cards; {
 	case len(n.Cards) == 0:
 		refusal.Reason = NoCards
-	case allowed == 0 && slices.ContainsFunc(n.Cards, func(card Card) bool { return selector.AcceptsModel(card.Model) }):
+	case allowed == 0 && slices.ContainsFunc(n.Cards, func(card Card) bool { return selector.acceptsModel(card.Model) }):
 		refusal.Reason = WrongUUID
 	case allowed == 0:
 		refusal.Reason = WrongModel

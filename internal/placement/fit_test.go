@@ -176,7 +176,7 @@ func TestFootprintIsThePeak(t *testing.T) {
 		"an init reuses the app's share": {asks(Share{Cards: 1, Percent: 70, MemoryMiB: 100}, Share{Cards: 1, Percent: 80, MemoryMiB: 200}).as(Init), Load{80, 200}},
 	} {
 		node := t4s("n", 0, 0)
-		grant, _ := ChooseCards(&node, c.demand, nil)
+		grant, _ := chooseCards(&node, c.demand, nil)
 		if diff := cmp.Diff(Footprint{{"n-0", "T4", c.want}}, grant.Footprint()); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}

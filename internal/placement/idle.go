@@ -34,10 +34,10 @@ func (n *Node) ObstacleTo(card int, demands []*Demand) Obstacle {
 
 func (n *Node) obstacle(at int, demand *Demand) Obstacle {
 	card := &n.Cards[at]
-	if !demand.Accepts(card) {
+	if !demand.accepts(card) {
 		return UnwantedModel
 	}
-	if !slices.ContainsFunc(demand.Containers, func(c Container) bool { return card.HasRoomFor(c.Share) }) {
+	if !slices.ContainsFunc(demand.Containers, func(c Container) bool { return card.hasRoomFor(c.Share) }) {
 		return SmallRemainder
 	}
 	switch refusal := Check(n, demand); {

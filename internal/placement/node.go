@@ -46,8 +46,8 @@ func (c *Card) Capacity() Load { return Load{WholeCard, c.MemoryMiB} }
 // Free is what is not booked. It is negative on a card that others overbooked.
 func (c *Card) Free() Load { return c.Capacity().minus(c.Booked) }
 
-// HasRoomFor reports whether one card's worth of the share fits in what is free.
-func (c *Card) HasRoomFor(share Share) bool {
+// hasRoomFor reports whether one card's worth of the share fits in what is free.
+func (c *Card) hasRoomFor(share Share) bool {
 	need := share.On(c.MemoryMiB)
 	return need.within(c.Free()) && c.canRun(need)
 }

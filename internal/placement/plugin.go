@@ -23,7 +23,7 @@ func checkPlugin(n *Node, d *Demand) *Refusal {
 	switch {
 	case !d.ByCount || d.namesCards() || p.Cards == 0:
 		refusal.Reason, refusal.Container.Share = PluginsCards, d.Containers[0].Share
-	case !d.AcceptsModel(p.Model):
+	case !d.acceptsModel(p.Model):
 		refusal.Reason = WrongModel
 	case p.Cards < need:
 		refusal.Reason, refusal.Need, refusal.Have = TooFewCards, need, p.Cards

@@ -12,7 +12,7 @@ import (
 )
 
 // bruteForce tries every set of cards for every container, and plays each pod's
-// life through. It shares only Share.On and Selector.Accepts with the engine.
+// life through. It shares only Share.On and Selector.accepts with the engine.
 // A fit must also be allowed, if that is given.
 func bruteForce(n *Node, d *Demand, chosen []uint, allowed func(Grant) bool) bool {
 	if !livable(n, d, chosen) {
@@ -60,7 +60,7 @@ func livable(n *Node, d *Demand, chosen []uint) bool {
 			if card.Booked.Percent == 100 || takesAllCompute && card.Booked.MemoryMiB > 0 {
 				return false
 			}
-			if !card.Healthy || !d.Accepts(&card) || use.Percent > 100 || use.MemoryMiB > card.MemoryMiB {
+			if !card.Healthy || !d.accepts(&card) || use.Percent > 100 || use.MemoryMiB > card.MemoryMiB {
 				return false
 			}
 		}
@@ -88,9 +88,9 @@ func TestFitsExactlyWhenBruteForceDoes(t *testing.T) {
 			want := bruteForce(&node, demand, nil, nil)
 
 			refusal := CheckCards(&node, demand)
-			grant, chooseRefusal := ChooseCards(&node, demand, model)
+			grant, chooseRefusal := chooseCards(&node, demand, model)
 			if (refusal == nil) != want || (chooseRefusal == nil) != want {
-				t.Fatalf("brute force fits: %t; CheckCards: %v; ChooseCards: %v", want, refusal, chooseRefusal)
+				t.Fatalf("brute force fits: %t; CheckCards: %v; chooseCards: %v", want, refusal, chooseRefusal)
 			}
 			if !want {
 				outcomes[refusal.Reason]++
@@ -125,7 +125,7 @@ func TestNeverOverbooksAndReleaseUndoesBook(t *testing.T) {
 		var held []Footprint
 		t.Repeat(map[string]func(*rapid.T){
 			"place": func(t *rapid.T) {
-				if grant, refusal := ChooseCards(&node, drawDemand(t), nil); refusal == nil {
+				if grant, refusal := chooseCards(&node, drawDemand(t), nil); refusal == nil {
 					held = append(held, grant.Footprint())
 					node.Book(grant.Footprint())
 				}

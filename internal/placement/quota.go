@@ -33,8 +33,8 @@ type Standing struct {
 	listed    bool
 }
 
-// Left is the room under the limit.
-func (s Standing) Left() Amount { return max(0, s.Limit-s.Used) }
+// left is the room under the limit.
+func (s Standing) left() Amount { return max(0, s.Limit-s.Used) }
 
 // of returns how much of u counts towards the limit.
 func (s Standing) of(u Usage) Amount {
@@ -90,8 +90,8 @@ func (a *Allowance) Check(pool string, charge Usage) *Refusal {
 			// A limit that is exceeded already does not bar the other models.
 			if need := s.of(charge); s.Forbidden {
 				return &Refusal{Reason: ForbiddenModel, Quota: q, Standing: s}
-			} else if need > s.Left() {
-				return &Refusal{Reason: OverQuota, Quota: q, Standing: s, Need: int64(need), Have: int64(s.Left())}
+			} else if need > s.left() {
+				return &Refusal{Reason: OverQuota, Quota: q, Standing: s, Need: int64(need), Have: int64(s.left())}
 			}
 		}
 	}
@@ -111,8 +111,8 @@ func (a *Allowance) appendKey(key []byte, most Amount) []byte {
 			key = appendInts(appendString(key, limit.Model), int64(min(most, limit.Cards)))
 		}
 		for s := range q.Standings(a.Used) {
-			if s.Left() < most {
-				key = appendInts(appendString(key, s.Model), int64(s.Left()))
+			if s.left() < most {
+				key = appendInts(appendString(key, s.Model), int64(s.left()))
 			}
 		}
 		key = appendString(key, "")

@@ -122,9 +122,9 @@ func TestNeverExceedsAQuotaAndFindsAFitWithinIt(t *testing.T) {
 			allowed := func(grant Grant) bool {
 				return len(grant) == 0 || demand.Allowance.Check(node.Pool, node.Charge(grant.Footprint())) == nil
 			}
-			grant, refusal := ChooseCards(&node, demand, learned(Stowage, []Node{node}, demand).Model())
+			grant, refusal := chooseCards(&node, demand, learned(Stowage, []Node{node}, demand).Model())
 			if checked := CheckCards(&node, demand); fmt.Sprint(checked) != fmt.Sprint(refusal) {
-				t.Fatalf("CheckCards: %v; ChooseCards: %v", checked, refusal)
+				t.Fatalf("CheckCards: %v; chooseCards: %v", checked, refusal)
 			}
 			if refusal == nil {
 				if outcomes[0]++; len(grant) != len(demand.Containers) || !allowed(grant) {

@@ -65,7 +65,7 @@ func (s *search) prepare() {
 	all, containers := s.node.Cards, s.demand.Containers
 	s.cards = s.cards[:0]
 	for i := range all {
-		if all[i].Healthy && all[i].Booked.Percent < WholeCard && s.demand.Accepts(&all[i]) {
+		if all[i].Healthy && all[i].Booked.Percent < WholeCard && s.demand.accepts(&all[i]) {
 			s.cards = append(s.cards, i)
 		}
 	}

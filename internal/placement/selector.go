@@ -15,13 +15,13 @@ type Selector struct {
 	UUIDs, NotUUIDs []string
 }
 
-// Accepts reports whether the card passes every rule.
-func (s *Selector) Accepts(card *Card) bool {
-	return s.AcceptsModel(card.Model) && (len(s.UUIDs) == 0 || slices.Contains(s.UUIDs, card.UUID)) && !slices.Contains(s.NotUUIDs, card.UUID)
+// accepts reports whether the card passes every rule.
+func (s *Selector) accepts(card *Card) bool {
+	return s.acceptsModel(card.Model) && (len(s.UUIDs) == 0 || slices.Contains(s.UUIDs, card.UUID)) && !slices.Contains(s.NotUUIDs, card.UUID)
 }
 
-// AcceptsModel is [Selector.Accepts] without the rules about UUIDs.
-func (s *Selector) AcceptsModel(model string) bool {
+// acceptsModel is accepts without the rules about UUIDs.
+func (s *Selector) acceptsModel(model string) bool {
 	within := func(part string) bool { return strings.Contains(strings.ToUpper(model), part) }
 	return s.Models.Allow(model) && (len(s.Like) == 0 || slices.ContainsFunc(s.Like, within)) && !slices.ContainsFunc(s.Unlike, within)
 }

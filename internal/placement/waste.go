@@ -132,7 +132,7 @@ func (m mix) outlookFor(kind cardKind) *outlook {
 	var sizes [WholeCard + 1]float64
 	for i, s := range m {
 		size := s.share.sizeOn(kind.memoryMiB)
-		if size > WholeCard || !s.selector.AcceptsModel(kind.model) {
+		if size > WholeCard || !s.selector.acceptsModel(kind.model) {
 			continue
 		}
 		sizes[size] += s.count * float64(s.share.Cards)

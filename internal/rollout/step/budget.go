@@ -13,8 +13,8 @@ type Budget struct {
 
 var aQuarter = intstr.FromString("25%")
 
-// BudgetOf works out the bounds of a spec whose replicas are filled in.
-func BudgetOf(spec *v1alpha1.RolloutSpec) Budget {
+// budgetOf works out the bounds of a spec whose replicas are filled in.
+func budgetOf(spec *v1alpha1.RolloutSpec) Budget {
 	b, strategy := Budget{Replicas: int(*spec.Replicas)}, &spec.Strategy
 	scaled := func(amount *intstr.IntOrString, roundUp bool) int {
 		pods, _ := intstr.GetScaledValueFromIntOrPercent(amount, b.Replicas, roundUp) // the schema has checked it
@@ -35,8 +35,8 @@ func BudgetOf(spec *v1alpha1.RolloutSpec) Budget {
 	return b
 }
 
-// MinAvailable is the number of available pods that an update never goes below.
-func (b Budget) MinAvailable() int { return b.Replicas - b.Unavailable }
+// minAvailable is the number of available pods that an update never goes below.
+func (b Budget) minAvailable() int { return b.Replicas - b.Unavailable }
 
 // inFlight is the most new pods that may be unproven at a time.
 func (b Budget) inFlight() int { return max(1, b.Surge+b.Unavailable) }

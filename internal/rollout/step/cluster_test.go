@@ -219,7 +219,7 @@ func (c *cluster) census() map[string]int {
 func (s *stored) String() string {
 	status, strategy := &s.rollout.Status, &s.rollout.Spec.Strategy
 	text := fmt.Sprintf("%s: %s\n%+v %s, %s to %s, steps %+v, %+v\nstrangers %v, rivals %d", status.Phase, status.Message,
-		BudgetOf(&s.rollout.Spec), strategy.Order, status.CurrentRevision, status.Target(), status.Steps, status.Progress, s.strangers, s.rivals)
+		budgetOf(&s.rollout.Spec), strategy.Order, status.CurrentRevision, status.Target(), status.Steps, status.Progress, s.strangers, s.rivals)
 	for _, pod := range s.pods {
 		text += fmt.Sprintf("\n%s %s#%d on %q: ready %t, deleted %t, end %d, stuck %t, gated %t, hold %v, resize %+v",
 			pod.Name, pod.Revision, pod.Instance, pod.Node, pod.ready(), pod.Terminating(), pod.End, pod.stuck(), pod.Gated, pod.Hold, pod.Resize)

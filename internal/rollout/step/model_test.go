@@ -32,7 +32,7 @@ func TestMain(m *testing.M) {
 // checkPlan holds every plan of every test to the budgets, given what the step could see.
 func checkPlan(state State, plan *Plan) error {
 	spec, target := &state.Rollout.Spec, plan.Status.Target()
-	budget := BudgetOf(spec)
+	budget := budgetOf(spec)
 	available := func(pod *Pod) bool {
 		return pod.ready() && !state.Now.Before(pod.ReadySince.Add(time.Duration(spec.MinReadySeconds)*time.Second))
 	}
@@ -47,7 +47,7 @@ func checkPlan(state State, plan *Plan) error {
 
 	// A pod that has done its work for good is as good as one that is available.
 	done := count(staying, func(pod *Pod) bool { return pod.End == Succeeded && spec.Restart.Policy != corev1.RestartPolicyAlways })
-	floor := budget.MinAvailable()
+	floor := budget.minAvailable()
 	if spec.Strategy.Order == v1alpha1.OrderCreateFirst || templates[target].cards > cardsPerNode {
 		floor = budget.Replicas
 	}
@@ -169,7 +169,7 @@ func (c *cluster) reason() string {
 // mend does what the Rollout's messages would have a person do, and gives it no more room than it must have.
 func (c *cluster) mend(revision string) {
 	c.changing()
-	budget, widest := BudgetOf(&c.rollout.Spec), min(templates[c.rollout.Status.CurrentRevision].cards, cardsPerNode)
+	budget, widest := budgetOf(&c.rollout.Spec), min(templates[c.rollout.Status.CurrentRevision].cards, cardsPerNode)
 	for i := len(c.pods) - 1; i >= 0; i-- {
 		pod := &c.pods[i]
 		if widest = max(widest, min(templates[pod.Revision].cards, cardsPerNode)); pod.End != NotEnded || pod.Resize != nil && pod.Resize.Refusal != "" {

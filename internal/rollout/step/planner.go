@@ -50,7 +50,7 @@ type planner struct {
 
 func newPlanner(state State, room Room) *planner {
 	p := &planner{
-		State: state, Budget: BudgetOf(&state.Rollout.Spec), room: room, spec: &state.Rollout.Spec,
+		State: state, Budget: budgetOf(&state.Rollout.Spec), room: room, spec: &state.Rollout.Spec,
 		plan: Plan{Status: *state.Rollout.Status.DeepCopy()}, instances: map[string]sets.Set[int]{}, begun: sets.New[*Pod](),
 	}
 	p.status = &p.plan.Status
@@ -135,7 +135,7 @@ func (p *planner) spendable() int {
 	if p.spec.Strategy.Order == v1alpha1.OrderCreateFirst {
 		return 0
 	}
-	return max(0, p.serving()-p.MinAvailable())
+	return max(0, p.serving()-p.minAvailable())
 }
 
 func (p *planner) serving() int { return count(p.old, p.available) + count(p.updated, p.settled) }

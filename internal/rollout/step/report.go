@@ -68,11 +68,11 @@ func (p *planner) report() {
 	verdict := p.verdict()
 	verdict.Record(status, p.Rollout.Generation, p.Now)
 	status.NeededStrategy = p.neededStrategy(verdict.Reason)
-	reason, enough := v1alpha1.ReasonTooFewPods, int(status.AvailableReplicas) >= p.MinAvailable()
+	reason, enough := v1alpha1.ReasonTooFewPods, int(status.AvailableReplicas) >= p.minAvailable()
 	if enough {
 		reason = v1alpha1.ReasonEnoughPods
 	}
-	setCondition(status, v1alpha1.ConditionAvailable, enough, reason, fmt.Sprintf("at least %d of %d pods should be available", p.MinAvailable(), p.Replicas), p.Now)
+	setCondition(status, v1alpha1.ConditionAvailable, enough, reason, fmt.Sprintf("at least %d of %d pods should be available", p.minAvailable(), p.Replicas), p.Now)
 }
 
 // awaitsPod reports whether it is a new pod that takes its time, and not an old one's grace period.

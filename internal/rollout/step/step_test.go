@@ -228,7 +228,7 @@ func TestBudgetOf(t *testing.T) {
 		if c.unavailable != "" {
 			spec.Strategy.MaxUnavailable = new(intstr.Parse(c.unavailable))
 		}
-		if got := BudgetOf(&spec); got != c.want {
+		if got := budgetOf(&spec); got != c.want {
 			t.Errorf("%+v: got %+v", c, got)
 		}
 	}

@@ -116,7 +116,7 @@ func (p *planner) wayOut() string {
 
 // unavailableForRoom is the maxUnavailable that would let the old pods go whose room a new one needs.
 func (p *planner) unavailableForRoom() int {
-	return p.Unavailable + p.shortfall.Needs - (p.serving() - p.MinAvailable())
+	return p.Unavailable + p.shortfall.Needs - (p.serving() - p.minAvailable())
 }
 
 // neededStrategy says for programs what the verdict's message says for people.
