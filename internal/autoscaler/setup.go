@@ -2,7 +2,6 @@ package autoscaler
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -100,29 +99,4 @@ func nodeChanged(before, after *corev1.Node) bool {
 	same := equality.Semantic.DeepEqual
 	return before == nil || template.Ready(before) != template.Ready(after) ||
 		!same(before.Labels, after.Labels) || !same(before.Spec, after.Spec) || !same(before.Status.Allocatable, after.Status.Allocatable)
-}
-
-// batch is the pods that have begun to wait since the last pass.
-type batch struct {
-	mu          sync.Mutex
-	first, last time.Time
-}
-
-func (b *batch) add(now time.Time) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.last = now; b.first.IsZero() {
-		b.first = now
-	}
-}
-
-// close returns how much longer the batch stays open. If that is 0, the next pod begins another.
-func (b *batch) close(now time.Time) time.Duration {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	left := max(0, min(b.last.Add(batchPause).Sub(now), b.first.Add(longestBatch).Sub(now)))
-	if left == 0 {
-		b.first = time.Time{}
-	}
-	return left
 }

@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"iter"
 	"slices"
-	"strconv"
 
 	"k8s.io/utils/lru"
 )
@@ -321,20 +320,4 @@ func (x *Index) account(n *Node, sign int) {
 		}
 		x.kinds[kind] += sign
 	}
-}
-
-// key is equal for nodes that no pod could tell apart, given sorted cards.
-func (n *Node) key() string {
-	key := appendInts(make([]byte, 0, 160), n.Allocatable.MilliCPU, n.Allocatable.MemoryBytes, n.Free.MilliCPU, n.Free.MemoryBytes)
-	key = strconv.AppendBool(appendString(key, n.Pool), n.Plugin.Present)
-	key = appendInts(appendString(key, n.Plugin.Model), n.Plugin.Cards, n.Plugin.Taken)
-	key = n.CPUPools.appendKey(key)
-	for i := range n.Cards {
-		card := &n.Cards[i]
-		key = appendInts(appendString(key, card.Model), card.MemoryMiB, card.Booked.Percent, card.Booked.MemoryMiB)
-		if key = strconv.AppendBool(key, card.Healthy); len(n.CPUPools) > 0 {
-			key = appendInts(key, int64(card.NUMA))
-		}
-	}
-	return string(key)
 }

@@ -325,3 +325,30 @@ func (s *search) loadsDuring(c, container int) []Load {
 func (s *search) picksOf(picks []int, container int) []int {
 	return picks[s.offsets[container]:][:s.share(container).Cards]
 }
+
+// span is the phases of a pod's life in which a container runs. Each init
+// container has a phase of its own, and the last phase is the app's.
+type span struct{ first, last int }
+
+// appendSpans appends each container's span, and returns the number of phases.
+func appendSpans(spans []span, containers []Container) (_ []span, phases int) {
+	appPhase := 0
+	for _, c := range containers {
+		if c.Role == Init {
+			appPhase++
+		}
+	}
+	phase := 0
+	for _, c := range containers {
+		switch c.Role {
+		case Init:
+			spans = append(spans, span{phase, phase})
+			phase++
+		case Sidecar:
+			spans = append(spans, span{phase, appPhase})
+		case App:
+			spans = append(spans, span{appPhase, appPhase})
+		}
+	}
+	return spans, appPhase + 1
+}

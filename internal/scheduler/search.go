@@ -7,13 +7,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	kubescheduler "k8s.io/kubernetes/pkg/scheduler"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"stowage.dev/stowage/internal/placement"
 )
@@ -154,21 +152,4 @@ func highestScoring(ctx context.Context, f framework.Framework, state fwk.CycleS
 		}
 	}
 	return best.Name, nil
-}
-
-// packingScores silences, for pods that ask for cards or pools, the scorers that
-// would undo packing: those that favour empty nodes, and the spreading that every
-// Deployment gets without asking.
-type packingScores struct{ framework.Framework }
-
-func (f packingScores) RunPreScorePlugins(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, nodes []fwk.NodeInfo) *fwk.Status {
-	status := f.Framework.RunPreScorePlugins(ctx, state, pod, nodes)
-	if c, err := cycleOf(state); err == nil && c.demand.WantsGrant() {
-		skipped := sets.New(names.NodeResourcesFit, names.NodeResourcesBalancedAllocation)
-		if len(pod.Spec.TopologySpreadConstraints) == 0 {
-			skipped.Insert(names.PodTopologySpread)
-		}
-		state.SetSkipScorePlugins(skipped.Union(state.GetSkipScorePlugins()))
-	}
-	return status
 }
