@@ -2,18 +2,15 @@
 package kube
 
 import (
-	"context"
 	"fmt"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"stowage.dev/stowage/api/v1alpha1"
 )
@@ -40,34 +37,4 @@ func Config(master, kubeconfig string) (*rest.Config, error) {
 	}
 	config.QPS = -1
 	return config, nil
-}
-
-// Manifest returns the object as one would write it: with its kind, and without a status.
-func Manifest(obj client.Object, known *runtime.Scheme) (*unstructured.Unstructured, error) {
-	kind, err := apiutil.GVKForObject(obj, known)
-	if err != nil {
-		return nil, err
-	}
-	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
-	if err != nil {
-		return nil, err
-	}
-	delete(content, "status")
-	manifest := &unstructured.Unstructured{Object: content}
-	manifest.SetGroupVersionKind(kind)
-	return manifest, nil
-}
-
-// Apply creates the object or brings it up to date, whoever else has set its fields.
-func Apply(ctx context.Context, c client.Client, obj client.Object, owner string) error {
-	manifest, err := Manifest(obj, c.Scheme())
-	if err != nil {
-		return err
-	}
-	return c.Apply(ctx, client.ApplyConfigurationFromUnstructured(manifest), client.FieldOwner(owner), client.ForceOwnership)
-}
-
-// LockedPatch is a merge patch that fails if the object has changed since it was read.
-func LockedPatch(before client.Object) client.Patch {
-	return client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})
 }

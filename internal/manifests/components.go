@@ -11,13 +11,15 @@ import (
 	"stowage.dev/stowage/api/v1alpha1"
 )
 
+// SchedulerPort is where a scheduler serves its health and its metrics.
+const SchedulerPort = 10259
+
 const (
-	healthPort    = 8081
-	metricsPort   = 8080
-	schedulerPort = 10259
-	webhookPort   = 9443
-	extenderPort  = 3456
-	gatewayPort   = 8090
+	healthPort   = 8081
+	metricsPort  = 8080
+	webhookPort  = 9443
+	extenderPort = 3456
+	gatewayPort  = 8090
 
 	tlsDir   = "/etc/stowage/tls"
 	cloudDir = "/etc/stowage/cloud"
@@ -58,21 +60,21 @@ func managed(account Account, settings v1alpha1.ReplicatedSettings, command, nam
 func (c *component) serveHealthAndMetrics() {
 	c.args = append(c.args, "--health-address="+anyAddress(healthPort), "--metrics-address="+anyAddress(metricsPort))
 	c.ports = append(c.ports, c.metrics(metricsPort))
-	c.live, c.ready = get(corev1.URISchemeHTTP, healthPort, "/livez"), get(corev1.URISchemeHTTP, healthPort, "/readyz")
+	c.health = HTTPHealth(corev1.URISchemeHTTP, healthPort)
 }
 
 func scheduler(settings v1alpha1.ReplicatedSettings) *component {
 	// At kube-scheduler's 50 requests a second, the client would be the limit.
 	c := replicated(Scheduler, settings, "scheduler", "--profiling=false", "--kube-api-qps=500", "--kube-api-burst=1000")
-	c.requests = requests("100m", "256Mi")
-	c.ports = []port{c.metrics(schedulerPort)}
-	c.live, c.ready = get(corev1.URISchemeHTTPS, schedulerPort, "/livez"), get(corev1.URISchemeHTTPS, schedulerPort, "/readyz")
+	c.requests = Requests("100m", "256Mi")
+	c.ports = []port{c.metrics(SchedulerPort)}
+	c.health = HTTPHealth(corev1.URISchemeHTTPS, SchedulerPort)
 	return c
 }
 
 func controller(namespace string, settings v1alpha1.ReplicatedSettings) *component {
 	c := managed(Controller, settings, "controller", namespace)
-	c.requests = requests("100m", "256Mi")
+	c.requests = Requests("100m", "256Mi")
 	c.args = append(c.args, "--webhook-address="+anyAddress(webhookPort))
 	c.ports = append(c.ports, port{name: "webhook", number: webhookPort, service: WebhookService, exposedAs: 443})
 	return c
@@ -82,17 +84,17 @@ func extender(settings *v1alpha1.ExtenderSettings) *component {
 	c := replicated(Extender, v1alpha1.ReplicatedSettings{Replicas: 1, PodSettings: settings.PodSettings}, "extender")
 	// It holds the cards that it has chosen in memory, so two would choose the same.
 	c.alone = true
-	c.requests = requests("50m", "128Mi")
+	c.requests = Requests("50m", "128Mi")
 	c.serveTLS(extenderPort, settings.TLSSecret)
 	c.args = append(c.args, "--client-ca-file="+path.Join(tlsDir, corev1.ServiceAccountRootCAKey))
 	// The kubelet has no client certificate. The port opens once the cache is filled.
-	c.live, c.ready = connect(extenderPort), connect(extenderPort)
+	c.health = tcpHealth(extenderPort)
 	return c
 }
 
 func autoscaler(namespace string, settings *v1alpha1.AutoscalerSettings) *component {
 	c := managed(Autoscaler, settings.ReplicatedSettings, "autoscaler", namespace)
-	c.requests = requests("100m", "256Mi")
+	c.requests = Requests("100m", "256Mi")
 	c.mountSecret("cloud", settings.CloudConfigSecret.Name, cloudDir)
 	c.args = append(c.args, "--cluster-name="+literal(settings.ClusterName),
 		"--cloud-config="+path.Join(cloudDir, string(cmp.Or(settings.CloudConfigSecret.Key, "cloud.conf"))))
@@ -107,9 +109,9 @@ func autoscaler(namespace string, settings *v1alpha1.AutoscalerSettings) *compon
 
 func gateway(settings *v1alpha1.GatewaySettings) *component {
 	c := replicated(Gateway, settings.ReplicatedSettings, "gateway", "--cluster-id="+literal(settings.ClusterID))
-	c.requests = requests("25m", "64Mi")
+	c.requests = Requests("25m", "64Mi")
 	c.serveTLS(gatewayPort, settings.TLSSecret)
-	c.live, c.ready = get(corev1.URISchemeHTTPS, gatewayPort, "/livez"), get(corev1.URISchemeHTTPS, gatewayPort, "/readyz")
+	c.health = HTTPHealth(corev1.URISchemeHTTPS, gatewayPort)
 	return c
 }
 
@@ -124,7 +126,7 @@ func agent(settings v1alpha1.PodSettings) *component {
 	const hostRoot = "/host"
 	c := &component{account: Agent, program: AgentProgram, settings: settings, args: []string{"--host-root=" + hostRoot}}
 	// With less, a busy node would starve it past the two seconds that the runtime waits for its answer.
-	c.requests = requests("100m", "64Mi")
+	c.requests = Requests("100m", "64Mi")
 	c.serveHealthAndMetrics()
 	c.mountHost("root", "/", corev1.HostPathDirectory, corev1.VolumeMount{MountPath: hostRoot, ReadOnly: true, MountPropagation: new(corev1.MountPropagationHostToContainer)})
 	c.mountHost("cgroups", "/sys/fs/cgroup", corev1.HostPathDirectory, corev1.VolumeMount{})

@@ -24,7 +24,7 @@ func OperatorObjects(namespace string, release *v1alpha1.Release) []client.Objec
 	c := managed(Operator, v1alpha1.ReplicatedSettings{Replicas: 1}, "operator", namespace)
 	c.namespace, c.registry, c.version, c.pullSecrets = namespace, release.Registry, release.Version, release.ImagePullSecrets
 	c.args = append(c.args, "--image="+c.program.Image(c.registry, c.version))
-	c.requests = requests("50m", "128Mi")
+	c.requests = Requests("50m", "128Mi")
 	c.mountScratch()
 	deployment := c.deployment()
 	deployment.Spec.Template.Spec.PriorityClassName = "" // the class comes with an Installation

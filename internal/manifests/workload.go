@@ -8,9 +8,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -43,12 +41,12 @@ type component struct {
 	// alone is for a program of which two must never run.
 	alone bool
 
-	args        []string
-	requests    corev1.ResourceList
-	ports       []port
-	live, ready corev1.ProbeHandler
-	volumes     []corev1.Volume
-	mounts      []corev1.VolumeMount
+	args     []string
+	requests corev1.ResourceList
+	ports    []port
+	health   Health
+	volumes  []corev1.Volume
+	mounts   []corev1.VolumeMount
 }
 
 // port is one of the container's, with a Service of its own.
@@ -82,7 +80,7 @@ func (c *component) objects() (objects []client.Object) {
 	if c.account == Agent {
 		return append(objects, c.daemonSet())
 	}
-	return append(objects, c.disruptionBudget(), c.deployment())
+	return append(objects, DisruptionBudget(c.meta(string(c.account)), c.selector()), c.deployment())
 }
 
 func (c *component) meta(name string) metav1.ObjectMeta {
@@ -103,12 +101,6 @@ func (c *component) service(p port) *corev1.Service {
 		service.Spec.ClusterIP = corev1.ClusterIPNone
 	}
 	return service
-}
-
-func (c *component) disruptionBudget() *policyv1.PodDisruptionBudget {
-	return &policyv1.PodDisruptionBudget{ObjectMeta: c.meta(string(c.account)), Spec: policyv1.PodDisruptionBudgetSpec{
-		Selector: c.selector(), MaxUnavailable: new(intstr.FromInt32(1)), UnhealthyPodEvictionPolicy: new(policyv1.AlwaysAllow),
-	}}
 }
 
 func (c *component) deployment() *appsv1.Deployment {
@@ -157,15 +149,12 @@ func (c *component) template() corev1.PodTemplateSpec {
 		Command: []string{string(c.program)},
 		Args:    slices.Concat(c.args, c.settings.Args),
 		// Spelled out, since the default depends on the tag that the object was created with.
-		ImagePullPolicy: corev1.PullIfNotPresent,
-		Resources:       corev1.ResourceRequirements{Requests: c.requests},
-		VolumeMounts:    c.mounts,
-		// Filling the caches of a large cluster takes minutes.
-		StartupProbe:             &corev1.Probe{ProbeHandler: c.live, PeriodSeconds: 2, TimeoutSeconds: 2, FailureThreshold: 150},
-		LivenessProbe:            &corev1.Probe{ProbeHandler: c.live, PeriodSeconds: 20, TimeoutSeconds: 10, FailureThreshold: 4},
-		ReadinessProbe:           &corev1.Probe{ProbeHandler: c.ready, PeriodSeconds: 5, TimeoutSeconds: 5},
+		ImagePullPolicy:          corev1.PullIfNotPresent,
+		Resources:                corev1.ResourceRequirements{Requests: c.requests},
+		VolumeMounts:             c.mounts,
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 	}
+	c.health.AddTo(&container)
 	if given := c.settings.Resources; given != nil {
 		container.Resources = given.Requirements()
 	}
@@ -191,32 +180,4 @@ func (c *component) template() corev1.PodTemplateSpec {
 	}
 }
 
-// Confine has a pod meet the Pod Security Standard "restricted", with a root that cannot be written.
-func Confine(pod *corev1.PodSpec) {
-	const nonRoot = int64(65532)
-	pod.SecurityContext = &corev1.PodSecurityContext{
-		RunAsNonRoot: new(true), RunAsUser: new(nonRoot), RunAsGroup: new(nonRoot), FSGroup: new(nonRoot),
-		SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
-	}
-	for _, containers := range [][]corev1.Container{pod.InitContainers, pod.Containers} {
-		for i := range containers {
-			containers[i].SecurityContext = &corev1.SecurityContext{
-				AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true), Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
-			}
-		}
-	}
-}
-
-func requests(cpu, memory string) corev1.ResourceList {
-	return corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu), corev1.ResourceMemory: resource.MustParse(memory)}
-}
-
 func anyAddress(port int32) string { return fmt.Sprintf(":%d", port) }
-
-func get(scheme corev1.URIScheme, port int32, path string) corev1.ProbeHandler {
-	return corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Scheme: scheme, Port: intstr.FromInt32(port), Path: path}}
-}
-
-func connect(port int32) corev1.ProbeHandler {
-	return corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromInt32(port)}}
-}

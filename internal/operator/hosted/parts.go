@@ -44,29 +44,27 @@ func (r *reconciler) sync(ctx context.Context, owner *v1alpha1.HostedScheduler, 
 
 // differs also ties the manifest to the object that it has looked at, unless it is tied already.
 func (r *reconciler) differs(ctx context.Context, owner *v1alpha1.HostedScheduler, manifest *unstructured.Unstructured) (bool, error) {
-	before := &unstructured.Unstructured{}
-	before.SetGroupVersionKind(manifest.GroupVersionKind())
-	if err := r.live.Get(ctx, client.ObjectKeyFromObject(manifest), before); client.IgnoreNotFound(err) != nil {
+	before, err := kube.Stored(ctx, r.live, manifest.GroupVersionKind(), client.ObjectKeyFromObject(manifest))
+	if err != nil {
 		return false, err
-	} else if err == nil && !metav1.IsControlledBy(before, owner) {
+	}
+	if before != nil && !metav1.IsControlledBy(before, owner) {
 		return false, render.Refuse(v1alpha1.ReasonNameTaken,
 			"The %s %s is not this HostedScheduler's; delete it, or give the HostedScheduler another name", before.GetKind(), before.GetName())
 	}
-	if manifest.GetResourceVersion() == "" {
+	if before != nil && manifest.GetResourceVersion() == "" {
 		manifest.SetResourceVersion(before.GetResourceVersion())
 	}
 	after := manifest.DeepCopy()
 	if err := r.apply(ctx, after, client.DryRunAll); err != nil {
 		return false, err
 	}
-	before.SetManagedFields(nil)
-	after.SetManagedFields(nil)
-	return !equality.Semantic.DeepEqual(before, after), nil
+	return !equality.Semantic.DeepEqual(kube.Content(before), kube.Content(after)), nil
 }
 
 // apply leaves the server's answer in the manifest.
 func (r *reconciler) apply(ctx context.Context, manifest *unstructured.Unstructured, options ...client.ApplyOption) error {
-	err := r.live.Apply(ctx, client.ApplyConfigurationFromUnstructured(manifest), append(options, client.FieldOwner(manifests.Operator), client.ForceOwnership)...)
+	err := kube.ApplyManifest(ctx, r.live, manifest, string(manifests.Operator), options...)
 	if apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) {
 		return render.Refuse(v1alpha1.ReasonRefused, "This cluster refuses the %s %s: %v", manifest.GetKind(), manifest.GetName(), err)
 	}

@@ -40,7 +40,7 @@ func (c *Cluster) manifestOf(obj client.Object) (*unstructured.Unstructured, err
 // apply leaves the server's answer in the manifest.
 func (c *Cluster) apply(ctx context.Context, manifest *unstructured.Unstructured, options ...client.ApplyOption) error {
 	ref := RefOf(manifest)
-	if err := c.Apply(ctx, client.ApplyConfigurationFromUnstructured(manifest), append(options, client.FieldOwner(FieldOwner), client.ForceOwnership)...); err != nil {
+	if err := kube.ApplyManifest(ctx, c, manifest, FieldOwner, options...); err != nil {
 		return fmt.Errorf("%s: %w", ref, err)
 	}
 	return nil
@@ -95,7 +95,7 @@ func (c *Cluster) change(ctx context.Context, manifest *unstructured.Unstructure
 	if err := c.apply(ctx, after, client.DryRunAll); err != nil && (before != nil || !apierrors.IsNotFound(err)) {
 		return nil, err
 	}
-	if dropBookkeeping(after); equality.Semantic.DeepEqual(before, after) {
+	if after = kube.Content(after); equality.Semantic.DeepEqual(before, after) {
 		return nil, nil
 	}
 	return &Change{ref, before, after}, nil
@@ -103,20 +103,8 @@ func (c *Cluster) change(ctx context.Context, manifest *unstructured.Unstructure
 
 // content returns nil if there is no such object.
 func (c *Cluster) content(ctx context.Context, ref Ref) (*unstructured.Unstructured, error) {
-	live := &unstructured.Unstructured{}
-	live.SetGroupVersionKind(ref.Kind)
-	if err := c.Get(ctx, ref.ObjectKey, live); err != nil {
-		return nil, client.IgnoreNotFound(err)
-	}
-	dropBookkeeping(live)
-	return live, nil
-}
-
-func dropBookkeeping(obj *unstructured.Unstructured) {
-	delete(obj.Object, "status")
-	for _, field := range []string{"managedFields", "resourceVersion", "generation", "uid", "creationTimestamp"} {
-		unstructured.RemoveNestedField(obj.Object, "metadata", field)
-	}
+	stored, err := kube.Stored(ctx, c, ref.Kind, ref.ObjectKey)
+	return kube.Content(stored), err
 }
 
 // Diff returns what syncing the objects, and then pruning, would change.

@@ -3,7 +3,6 @@ package render
 import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -35,9 +34,7 @@ func (s *Scheduler) Objects(live *appsv1.Deployment) []client.Object {
 			ClusterIP: corev1.ClusterIPNone, Selector: Selector(s.owner),
 			Ports: []corev1.ServicePort{{Name: portName, Protocol: corev1.ProtocolTCP, Port: port, TargetPort: intstr.FromString(portName)}},
 		}},
-		&policyv1.PodDisruptionBudget{ObjectMeta: s.meta(""), Spec: policyv1.PodDisruptionBudgetSpec{
-			Selector: s.selector(), MaxUnavailable: new(intstr.FromInt32(1)), UnhealthyPodEvictionPolicy: new(policyv1.AlwaysAllow),
-		}},
+		manifests.DisruptionBudget(s.meta(""), s.selector()),
 		s.deployment(live),
 	}
 }

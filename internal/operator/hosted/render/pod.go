@@ -3,10 +3,8 @@ package render
 import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"stowage.dev/stowage/api/v1alpha1"
 	"stowage.dev/stowage/internal/manifests"
@@ -62,14 +60,9 @@ func (s *Scheduler) waiter() corev1.Container {
 }
 
 func (s *Scheduler) scheduler() corev1.Container {
-	get := func(path string) corev1.ProbeHandler {
-		return corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Scheme: corev1.URISchemeHTTPS, Port: intstr.FromInt32(port), Path: path}}
-	}
 	c := container(schedulerContainer, s.image, s.command, s.args)
 	c.Ports = []corev1.ContainerPort{{Name: portName, ContainerPort: port, Protocol: corev1.ProtocolTCP}}
-	c.StartupProbe = &corev1.Probe{ProbeHandler: get("/livez"), PeriodSeconds: 2, TimeoutSeconds: 2, FailureThreshold: 150}
-	c.LivenessProbe = &corev1.Probe{ProbeHandler: get("/livez"), PeriodSeconds: 20, TimeoutSeconds: 10, FailureThreshold: 4}
-	c.ReadinessProbe = &corev1.Probe{ProbeHandler: get("/readyz"), PeriodSeconds: 5, TimeoutSeconds: 5}
+	manifests.HTTPHealth(corev1.URISchemeHTTPS, port).AddTo(&c)
 	return c
 }
 
@@ -85,7 +78,7 @@ func (s *Scheduler) resources(live *appsv1.Deployment) corev1.ResourceRequiremen
 			}
 		}
 	}
-	return corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("25m"), corev1.ResourceMemory: resource.MustParse("150Mi")}}
+	return corev1.ResourceRequirements{Requests: manifests.Requests("25m", "150Mi")}
 }
 
 // spread holds for any number of replicas, so that scaling replaces no pod. It

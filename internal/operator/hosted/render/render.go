@@ -22,7 +22,7 @@ const (
 	filesDir       = "/etc/stowage/scheduler"
 	configFile     = "config.yaml"
 	kubeconfigFile = "kubeconfig"
-	port           = 10259
+	port           = manifests.SchedulerPort
 )
 
 func mounted(file string) string { return path.Join(filesDir, file) }
