@@ -17,7 +17,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -81,18 +80,9 @@ func nodeOf(_ context.Context, pod client.Object) []reconcile.Request {
 	return []reconcile.Request{{NamespacedName: client.ObjectKey{Name: pod.(*corev1.Pod).Spec.NodeName}}}
 }
 
+// enqueueAll is for changes of cluster-scoped objects.
 func (r *reconciler) enqueueAll(empty client.ObjectList) handler.EventHandler {
-	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) (requests []reconcile.Request) {
-		list := empty.DeepCopyObject().(client.ObjectList)
-		if err := r.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
-			log.FromContext(ctx).Error(err, "Cannot list what a change affects")
-		}
-		items, _ := meta.ExtractList(list) // it is a list
-		for _, item := range items {
-			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(item.(client.Object))})
-		}
-		return requests
-	})
+	return kube.EnqueueAffected(r, empty, func(_, _ client.Object) bool { return true })
 }
 
 // observe gives a node without an inventory an empty one.
@@ -131,12 +121,7 @@ func (r *reconciler) removeLeftovers(ctx context.Context, n Node) error {
 	if len(leftovers) == 0 || len(n.Inventory.Status.CPUPools) == 0 {
 		return nil
 	}
-	before := kube.LockedPatch(n.DeepCopy())
-	for _, name := range leftovers {
-		delete(n.Node.Status.Capacity, name)
-		delete(n.Node.Status.Allocatable, name)
-	}
-	return client.IgnoreNotFound(r.Status().Patch(ctx, n.Node, before))
+	return client.IgnoreNotFound(kube.RemoveNodeResources(ctx, r, n.Node, leftovers))
 }
 
 func (r *reconciler) reconcileProfile(ctx context.Context, req reconcile.Request) (result reconcile.Result, _ error) {

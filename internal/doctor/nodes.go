@@ -83,12 +83,6 @@ func runsAgents(node *corev1.Node) bool {
 	return node.Labels[v1alpha1.LabelSandboxNode] != "true" && node.Status.NodeInfo.OperatingSystem != string(corev1.Windows)
 }
 
-func isReady(node *corev1.Node) bool {
-	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
-}
-
 func (p patient) condition(kind string) *metav1.Condition {
 	return meta.FindStatusCondition(p.inventory.Conditions, kind)
 }

@@ -12,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -62,7 +61,7 @@ func (r reader) absent(part Part, err error) (bool, error) {
 	case apierrors.IsForbidden(err):
 		r.Denied.Insert(part)
 		return false, nil
-	case apierrors.IsNotFound(err) || meta.IsNoMatchError(err):
+	case kube.IsUnserved(err):
 		return true, nil
 	}
 	return false, err
@@ -87,12 +86,7 @@ func (r reader) readNodes(ctx context.Context) error {
 
 // readPods goes page by page, and keeps Stowage's own and the few that hold something.
 func (r reader) readPods(ctx context.Context) error {
-	const pageSize = 500
-	for next := ""; ; {
-		var page corev1.PodList
-		if err := r.list(ctx, pods, &page, client.Limit(pageSize), client.Continue(next)); err != nil {
-			return err
-		}
+	_, err := r.absent(pods, kube.EachPage(ctx, r.client, &corev1.PodList{}, func(page *corev1.PodList) {
 		for _, pod := range page.Items {
 			if held := request.HoldingOf(&pod); pod.Spec.NodeName != "" && !request.Finished(&pod) && !held.Empty() {
 				r.Pods = append(r.Pods, pod)
@@ -101,10 +95,8 @@ func (r reader) readPods(ctx context.Context) error {
 				r.OwnPods = append(r.OwnPods, pod)
 			}
 		}
-		if next = page.Continue; next == "" {
-			return nil
-		}
-	}
+	}))
+	return err
 }
 
 func (r reader) readWorkloads(ctx context.Context) error {

@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/kube"
 	"stowage.dev/stowage/internal/manifests"
 )
 
@@ -77,7 +78,7 @@ func askKubelets(ctx context.Context, core rest.Interface, nodes []corev1.Node) 
 	asking.SetLimit(atOnce)
 	policies = map[string]string{}
 	for i := range nodes {
-		if node := &nodes[i]; runsAgents(node) && isReady(node) {
+		if node := &nodes[i]; runsAgents(node) && kube.IsNodeReady(node) {
 			asking.Go(func() error {
 				policy, err := askKubelet(ctx, core, node.Name)
 				mu.Lock()

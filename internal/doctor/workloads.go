@@ -9,8 +9,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/utils/ptr"
 
+	"stowage.dev/stowage/internal/kube"
 	"stowage.dev/stowage/internal/manifests"
 	"stowage.dev/stowage/internal/operator/installation/step"
 	"stowage.dev/stowage/internal/request"
@@ -73,9 +75,9 @@ func (p patient) checkAgentPod(s *Snapshot) []Finding {
 	case pod == nil && p.optedIn() && !p.simulated() && s.deploys(manifests.Agent) && !s.Denied.Has(pods):
 		return one(severity, check, "The node has opted in, and the agent's DaemonSet has no pod for it",
 			fmt.Sprintf("Check that the Installation's agent.nodeSelector selects the node, and see the events in 'kubectl -n %s describe daemonset %s'.", s.Namespace, manifests.Agent))
-	case pod == nil || isPodReady(pod):
+	case pod == nil || podutil.IsPodReady(pod):
 		return nil
-	case !isReady(p.Node):
+	case !kube.IsNodeReady(p.Node):
 		if !p.optedIn() {
 			return nil
 		}
@@ -116,9 +118,3 @@ func refusalOf(pod *corev1.Pod) string {
 }
 
 func isCurrent(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil && !request.Finished(pod) }
-
-func isPodReady(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
-}

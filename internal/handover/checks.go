@@ -9,15 +9,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/kube"
 	"stowage.dev/stowage/internal/request"
 )
 
 func obstacles(s *State, o Options, leaving []*corev1.Pod) (found []string) {
-	ready := slices.ContainsFunc(s.Node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
 	// Going back needs no kubelet, unless it has pods to stop.
-	if !ready && (o.Direction == Adopt || len(leaving) > 0) {
+	if !kube.IsNodeReady(s.Node) && (o.Direction == Adopt || len(leaving) > 0) {
 		found = append(found, "the node is not Ready; repair its kubelet first")
 	}
 	// Whoever paused the plugin will write back the value that it had.

@@ -60,24 +60,9 @@ func (r *reconciler) Reconcile(ctx context.Context, node *corev1.Node) (result r
 		return result, nil
 	}
 
-	if err := removeResources(ctx, r, node, leftovers); err != nil {
+	if err := kube.RemoveNodeResources(ctx, r, node, leftovers); err != nil {
 		return result, client.IgnoreNotFound(err)
 	}
 	r.events.Eventf(node, nil, corev1.EventTypeNormal, "PluginResourcesRemoved", "Handover", "Removed %v, which a departed device plugin had left", leftovers)
 	return result, nil
-}
-
-func removeResources(ctx context.Context, c client.StatusClient, node *corev1.Node, names []corev1.ResourceName) error {
-	// The lock keeps a plugin that has just come back from losing its resource.
-	before := kube.LockedPatch(node.DeepCopy())
-	for _, name := range names {
-		delete(node.Status.Capacity, name)
-		delete(node.Status.Allocatable, name)
-	}
-	return c.Status().Patch(ctx, node, before)
-}
-
-func hasPluginCards(pod *corev1.Pod) bool {
-	held := request.HoldingOf(pod)
-	return !request.Finished(pod) && held.Unreadable == nil && len(held.Ungranted) > 0
 }

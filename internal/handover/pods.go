@@ -97,3 +97,8 @@ func about(pods []*corev1.Pod, matches func(*corev1.Pod) bool, sentence string) 
 	}
 	return nil
 }
+
+func hasPluginCards(pod *corev1.Pod) bool {
+	held := request.HoldingOf(pod)
+	return !request.Finished(pod) && held.Unreadable == nil && len(held.Ungranted) > 0
+}

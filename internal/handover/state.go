@@ -8,11 +8,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/kube"
 	"stowage.dev/stowage/internal/request"
 )
 
@@ -43,7 +43,7 @@ func observe(ctx context.Context, c client.Reader, name string) (*State, error) 
 	} else if err != nil {
 		return nil, err
 	}
-	if err := c.Get(ctx, key, s.Inventory); apierrors.IsNotFound(err) || meta.IsNoMatchError(err) {
+	if err := c.Get(ctx, key, s.Inventory); kube.IsUnserved(err) {
 		s.Inventory = nil
 	} else if err != nil {
 		return nil, err

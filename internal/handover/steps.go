@@ -56,7 +56,7 @@ func (h *Handover) take(ctx context.Context, s *State, step Step, report func(st
 		}
 		return h.evict(ctx, step.pods, report)
 	case ClearResources:
-		return removeResources(ctx, h.Client, node, s.listed())
+		return kube.RemoveNodeResources(ctx, h.Client, node, s.listed())
 	case FlushKubelet:
 		_, err := h.probe(ctx, node) // which is rejected
 		h.flushed = err == nil

@@ -83,8 +83,7 @@ func (r *reconciler) dropForgery(ctx context.Context, owner *v1alpha1.HostedSche
 
 // prune deletes the files of earlier revisions.
 func (r *reconciler) prune(ctx context.Context, owner *v1alpha1.HostedScheduler, current string) error {
-	secrets := &metav1.PartialObjectMetadataList{}
-	secrets.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("SecretList"))
+	secrets := kube.MetadataList(corev1.SchemeGroupVersion.WithKind("SecretList"))
 	if err := r.cached.List(ctx, secrets, client.InNamespace(owner.Namespace), client.MatchingLabels(render.Selector(owner))); err != nil {
 		return err
 	}

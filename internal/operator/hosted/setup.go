@@ -1,7 +1,6 @@
 package hosted
 
 import (
-	"context"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -18,7 +17,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -80,16 +78,7 @@ func Setup(mgr manager.Manager, image string) (err error) {
 }
 
 func (r *reconciler) enqueueUsers(uses func(*v1alpha1.HostedSchedulerSpec, v1alpha1.ObjectName) bool) handler.EventHandler {
-	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, obj client.Object) (requests []reconcile.Request) {
-		var list v1alpha1.HostedSchedulerList
-		if err := r.cached.List(ctx, &list, client.InNamespace(obj.GetNamespace()), client.UnsafeDisableDeepCopy); err != nil {
-			log.FromContext(ctx).Error(err, "Cannot list HostedSchedulers")
-		}
-		for i := range list.Items {
-			if uses(&list.Items[i].Spec, v1alpha1.ObjectName(obj.GetName())) {
-				requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&list.Items[i])})
-			}
-		}
-		return requests
+	return kube.EnqueueAffected(r.cached, &v1alpha1.HostedSchedulerList{}, func(source client.Object, owner *v1alpha1.HostedScheduler) bool {
+		return uses(&owner.Spec, v1alpha1.ObjectName(source.GetName()))
 	})
 }

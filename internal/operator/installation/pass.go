@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -236,4 +237,27 @@ func (p *pass) edit(ctx context.Context, change func()) error {
 		return nil
 	}
 	return p.live.Patch(ctx, p.stored, kube.LockedPatch(before))
+}
+
+// save writes the status if it has changed, on condition that the Installation has not.
+func (p *pass) save(ctx context.Context) error {
+	before := p.stored.Status
+	if equality.Semantic.DeepEqual(&before, p.status) {
+		return nil
+	}
+	p.stored.Status = *p.status.DeepCopy()
+	if err := p.live.Status().Update(ctx, p.stored); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	if before.Phase != p.status.Phase {
+		ready, kind := meta.FindStatusCondition(p.status.Conditions, v1alpha1.ConditionReady), corev1.EventTypeWarning
+		if slices.Contains([]v1alpha1.InstallationPhase{
+			v1alpha1.InstallationInstalling, v1alpha1.InstallationRunning, v1alpha1.InstallationUpgrading, v1alpha1.InstallationSuspended, v1alpha1.InstallationRemoving,
+		}, p.status.Phase) {
+			kind = corev1.EventTypeNormal
+		}
+		p.events.Eventf(p.stored, nil, kind, ready.Reason, "Reconcile", "%s", ready.Message)
+		log.FromContext(ctx).Info("Changed phase", "from", cmp.Or(before.Phase, "New"), "to", p.status.Phase, "message", ready.Message)
+	}
+	return nil
 }

@@ -3,16 +3,12 @@
 package installation
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/events"
@@ -20,7 +16,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
@@ -79,7 +74,7 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) (err error
 	}
 	return builder.ControllerManagedBy(mgr).
 		For(&v1alpha1.Installation{}, builder.WithPredicates(predicate.Or(predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}))).
-		WatchesMetadata(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(usersOfSecret(mgr.GetCache()))).
+		WatchesMetadata(&corev1.Secret{}, kube.EnqueueAffected(mgr.GetCache(), &v1alpha1.InstallationList{}, usesSecret)).
 		WatchesRawSource(&r.connections).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: workers,
@@ -88,19 +83,9 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) (err error
 		Complete(r)
 }
 
-func usersOfSecret(cached client.Reader) handler.MapFunc {
-	return func(ctx context.Context, secret client.Object) (requests []reconcile.Request) {
-		var list v1alpha1.InstallationList
-		if err := cached.List(ctx, &list, client.InNamespace(secret.GetNamespace()), client.UnsafeDisableDeepCopy); err != nil {
-			log.FromContext(ctx).Error(err, "Cannot list Installations")
-		}
-		for i := range list.Items {
-			if ref := list.Items[i].Spec.KubeconfigSecret; ref != nil && string(ref.Name) == secret.GetName() {
-				requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&list.Items[i])})
-			}
-		}
-		return requests
-	}
+func usesSecret(secret client.Object, installation *v1alpha1.Installation) bool {
+	ref := installation.Spec.KubeconfigSecret
+	return ref != nil && string(ref.Name) == secret.GetName()
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (result reconcile.Result, _ error) {
@@ -131,27 +116,4 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		return result, err
 	}
 	return reconcile.Result{RequeueAfter: again}, nil
-}
-
-// save writes the status if it has changed, on condition that the Installation has not.
-func (p *pass) save(ctx context.Context) error {
-	before := p.stored.Status
-	if equality.Semantic.DeepEqual(&before, p.status) {
-		return nil
-	}
-	p.stored.Status = *p.status.DeepCopy()
-	if err := p.live.Status().Update(ctx, p.stored); err != nil {
-		return client.IgnoreNotFound(err)
-	}
-	if before.Phase != p.status.Phase {
-		ready, kind := meta.FindStatusCondition(p.status.Conditions, v1alpha1.ConditionReady), corev1.EventTypeWarning
-		if slices.Contains([]v1alpha1.InstallationPhase{
-			v1alpha1.InstallationInstalling, v1alpha1.InstallationRunning, v1alpha1.InstallationUpgrading, v1alpha1.InstallationSuspended, v1alpha1.InstallationRemoving,
-		}, p.status.Phase) {
-			kind = corev1.EventTypeNormal
-		}
-		p.events.Eventf(p.stored, nil, kind, ready.Reason, "Reconcile", "%s", ready.Message)
-		log.FromContext(ctx).Info("Changed phase", "from", cmp.Or(before.Phase, "New"), "to", p.status.Phase, "message", ready.Message)
-	}
-	return nil
 }

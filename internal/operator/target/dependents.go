@@ -8,39 +8,35 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/kube"
 	"stowage.dev/stowage/internal/request"
 )
 
-const (
-	namesShown = 10
-	pageSize   = 500
-)
+const namesShown = 10
 
 // Dependents returns nil if nothing would stop working without Stowage.
 func (c *Cluster) Dependents(ctx context.Context) (*v1alpha1.Dependents, error) {
 	var pods, rollouts, nodes []string
 	pooled, poolsErr := c.pooledNodes(ctx)
 	if err := errors.Join(poolsErr,
-		eachPage(ctx, c, &corev1.PodList{}, func(page *corev1.PodList) {
+		kube.EachPage(ctx, c, &corev1.PodList{}, func(page *corev1.PodList) {
 			for i := range page.Items {
 				if needsStowage(&page.Items[i]) {
 					pods = append(pods, client.ObjectKeyFromObject(&page.Items[i]).String())
 				}
 			}
 		}),
-		eachPage(ctx, c, metadataOf("Rollout"), func(page *metav1.PartialObjectMetadataList) {
+		kube.EachPage(ctx, c, kube.MetadataList(v1alpha1.GroupVersion.WithKind("Rollout")), func(page *metav1.PartialObjectMetadataList) {
 			for i := range page.Items {
 				rollouts = append(rollouts, client.ObjectKeyFromObject(&page.Items[i]).String())
 			}
 		}),
-		eachPage(ctx, c, &corev1.NodeList{}, func(page *corev1.NodeList) {
+		kube.EachPage(ctx, c, &corev1.NodeList{}, func(page *corev1.NodeList) {
 			for i := range page.Items {
 				if node := &page.Items[i]; givesCards(node) || pooled.Has(node.Name) || isInOurHands(node) {
 					nodes = append(nodes, node.Name)
@@ -70,35 +66,13 @@ func isInOurHands(node *corev1.Node) bool {
 
 func (c *Cluster) pooledNodes(ctx context.Context) (sets.Set[string], error) {
 	pooled := sets.New[string]()
-	return pooled, eachPage(ctx, c, &v1alpha1.NodeInventoryList{}, func(page *v1alpha1.NodeInventoryList) {
+	return pooled, kube.EachPage(ctx, c, &v1alpha1.NodeInventoryList{}, func(page *v1alpha1.NodeInventoryList) {
 		for _, inventory := range page.Items {
 			if len(inventory.Status.CPUPools) > 0 {
 				pooled.Insert(inventory.Name)
 			}
 		}
 	})
-}
-
-func metadataOf(kind string) *metav1.PartialObjectMetadataList {
-	list := &metav1.PartialObjectMetadataList{}
-	list.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(kind))
-	return list
-}
-
-// eachPage takes a resource that is not served for an empty one.
-func eachPage[L client.ObjectList](ctx context.Context, c client.Reader, empty L, visit func(L)) error {
-	for next := ""; ; {
-		page := empty.DeepCopyObject().(L)
-		if err := c.List(ctx, page, client.Limit(pageSize), client.Continue(next)); meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		visit(page)
-		if next = page.GetContinue(); next == "" {
-			return nil
-		}
-	}
 }
 
 type sample v1alpha1.Sample

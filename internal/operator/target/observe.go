@@ -8,10 +8,10 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	nodeutil "k8s.io/component-helpers/node/util"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/kube"
 	"stowage.dev/stowage/internal/manifests"
 	"stowage.dev/stowage/internal/operator/installation/step"
 )
@@ -46,11 +46,10 @@ func (c *Cluster) Observe(ctx context.Context, release *v1alpha1.Release) (*step
 		return nil, err
 	}
 	pooled, err := c.pooledNodes(ctx)
-	return seen, errors.Join(err, eachPage(ctx, c, &corev1.NodeList{}, func(page *corev1.NodeList) {
+	return seen, errors.Join(err, kube.EachPage(ctx, c, &corev1.NodeList{}, func(page *corev1.NodeList) {
 		for i := range page.Items {
 			node := &page.Items[i]
-			_, ready := nodeutil.GetNodeCondition(&node.Status, corev1.NodeReady)
-			seen.Nodes[node.Name] = step.Node{Ready: ready != nil && ready.Status == corev1.ConditionTrue, Managed: givesCards(node) || pooled.Has(node.Name)}
+			seen.Nodes[node.Name] = step.Node{Ready: kube.IsNodeReady(node), Managed: givesCards(node) || pooled.Has(node.Name)}
 		}
 	}))
 }

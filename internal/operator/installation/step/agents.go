@@ -6,6 +6,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
 
 	"stowage.dev/stowage/api/v1alpha1"
 )
@@ -34,7 +35,7 @@ func (c *Cluster) countAgents(wanted *appsv1.DaemonSet) agents {
 	a, revision := agents{wanted: wanted}, revisionOf(&wanted.Spec.Template)
 	nodes := map[string]bool{}
 	for _, pod := range c.podsOf(wanted.Name) {
-		name := nodeOf(pod)
+		name, _ := daemonutil.GetTargetNodeName(pod) // it also knows that of a pod that is not bound yet
 		node, exists := c.Nodes[name]
 		if exists {
 			_, ready := readySince(pod)

@@ -107,3 +107,38 @@ func cause(live *appsv1.Deployment, pods []*corev1.Pod) string {
 	}
 	return ""
 }
+
+// ailment says why a pod is not ready.
+func ailment(pod *corev1.Pod) string {
+	if pod.DeletionTimestamp != nil {
+		return "is stopping"
+	}
+	if pod.Status.Phase == corev1.PodFailed {
+		return "has failed: " + cmp.Or(pod.Status.Message, pod.Status.Reason)
+	}
+	if scheduled := conditionOf(pod, corev1.PodScheduled); scheduled.Status == corev1.ConditionFalse {
+		return "is not scheduled: " + scheduled.Message
+	}
+	for _, c := range pod.Status.ContainerStatuses {
+		if last := c.LastTerminationState.Terminated; last != nil && c.State.Running == nil {
+			log := strings.TrimSpace(last.Message)
+			return fmt.Sprintf("keeps exiting with code %d: %s", last.ExitCode, cmp.Or(causeIn(log), last.Reason))
+		}
+		if waiting := c.State.Waiting; waiting != nil && waiting.Message != "" {
+			return fmt.Sprintf("cannot start (%s): %s", waiting.Reason, waiting.Message)
+		}
+	}
+	if pod.Status.Phase == corev1.PodRunning {
+		return "is not ready"
+	}
+	return "is starting"
+}
+
+// causeIn returns the error that a program has exited with, or else its last words.
+func causeIn(log string) string {
+	if i := strings.LastIndex(log, "Error: "); i >= 0 {
+		line, _, _ := strings.Cut(log[i:], "\n")
+		return line
+	}
+	return log[strings.LastIndex(log, "\n")+1:]
+}
