@@ -62,6 +62,7 @@ linters:
             - stowage.dev/stowage/internal/manifests
             - stowage.dev/stowage/internal/placement
             - stowage.dev/stowage/internal/request
+            - stowage.dev/stowage/internal/words
           deny:
             - {pkg: stowage.dev/stowage/internal, desc: controllers meet only through the API}
         rollout:

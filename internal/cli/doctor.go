@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -56,10 +55,12 @@ func printFindings(w io.Writer, report *doctor.Report, wide bool) {
 	for _, f := range report.Findings {
 		counts[f.Severity]++
 		fmt.Fprintf(w, "%s: %s\n", f.Severity, printable(f.Problem))
-		if more := len(f.Nodes) - nodesShown; more > 0 && !wide {
-			fmt.Fprintf(w, "  On:  %s and %d more\n", strings.Join(f.Nodes[:nodesShown], ", "), more)
-		} else if len(f.Nodes) > 0 {
-			fmt.Fprintf(w, "  On:  %s\n", strings.Join(f.Nodes, ", "))
+		shown := nodesShown
+		if wide {
+			shown = len(f.Nodes)
+		}
+		if len(f.Nodes) > 0 {
+			fmt.Fprintf(w, "  On:  %s\n", words.Some(f.Nodes, shown))
 		}
 		fmt.Fprintf(w, "  Fix: %s\n\n", printable(f.Fix))
 	}

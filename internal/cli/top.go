@@ -84,13 +84,10 @@ func printOccupancy(w io.Writer, u *occupancy.Cluster, s style) {
 	fmt.Fprintf(w, "\n%.2f of %s allocated (%.1f%%).\n", u.AllocatedCards, words.Count(u.Cards, "card"), 100*u.AllocatedCards/float64(max(1, u.Cards)))
 	if len(u.Waiting) > 0 {
 		var names []string
-		for _, pod := range u.Waiting[:min(len(u.Waiting), waitingShown)] {
+		for _, pod := range u.Waiting {
 			names = append(names, pod.String())
 		}
-		if more := len(u.Waiting) - waitingShown; more > 0 {
-			names = append(names, fmt.Sprintf("and %d more", more))
-		}
-		fmt.Fprintf(w, "%s waiting for %s: %s\n", words.Count(len(u.Waiting), "pod"), waitingFor, strings.Join(names, ", "))
+		fmt.Fprintf(w, "%s waiting for %s: %s\n", words.Count(len(u.Waiting), "pod"), waitingFor, words.Some(names, waitingShown))
 	}
 	for _, problem := range problems {
 		fmt.Fprintln(w, "Warning:", problem)

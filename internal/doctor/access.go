@@ -17,7 +17,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"stowage.dev/stowage/internal/manifests"
+	"stowage.dev/stowage/internal/words"
 )
+
+// rightsShown keeps a finding to a line.
+const rightsShown = 4
 
 // Access is the accounts of Stowage's namespace, and the RBAC of the cluster and of the namespaces in which they need rights.
 type Access struct {
@@ -88,7 +92,7 @@ func checkAccess(s *Snapshot) (found []Finding) {
 			found = append(found, one(Error, check, fmt.Sprintf("The ServiceAccount %s/%s is missing", s.Namespace, account), restore)...)
 		} else if needed || exists && s.Preflight == nil {
 			if lacks := s.Access.lacks(&shipped, s.Namespace, account); len(lacks) > 0 {
-				found = append(found, one(severity, check, fmt.Sprintf("The ServiceAccount %s may not %s", account, some(lacks)), fix)...)
+				found = append(found, one(severity, check, fmt.Sprintf("The ServiceAccount %s may not %s", account, words.Some(lacks, rightsShown)), fix)...)
 			}
 		}
 	}

@@ -3,11 +3,11 @@ package doctor
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"stowage.dev/stowage/api/v1alpha1"
 	"stowage.dev/stowage/internal/manifests"
 	"stowage.dev/stowage/internal/request"
+	"stowage.dev/stowage/internal/words"
 )
 
 // Preflight is what is read only of a cluster without Stowage.
@@ -41,7 +41,7 @@ func checkAbsence(s *Snapshot, all []patient) []Finding {
 		}
 	}
 	if forbidden := s.Preflight.Forbidden; len(forbidden) > 0 {
-		found = append(found, one(Warning, "RBAC", "You cannot install Stowage, since you may not "+some(forbidden),
+		found = append(found, one(Warning, "RBAC", "You cannot install Stowage, since you may not "+words.Some(forbidden, rightsShown),
 			"Install as a cluster administrator, or give one what 'stowage install --dry-run -o yaml' prints.")...)
 	}
 	return append(found, listUnknowns(s, all)...)
@@ -87,13 +87,4 @@ func (p patient) checkProspects(s *Snapshot) (found []Finding) {
 		found = append(found, one(Note, "DevicePlugin", "NVIDIA's DRA driver"+keeps, "To move them to Stowage, keep that driver off the node, and "+adopt+".")...)
 	}
 	return found
-}
-
-// some keeps a list to a line.
-func some(items []string) string {
-	const shown = 4
-	if len(items) <= shown+1 {
-		return strings.Join(items, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(items[:shown], ", "), len(items)-shown)
 }

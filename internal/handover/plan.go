@@ -3,6 +3,7 @@ package handover
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -185,6 +186,6 @@ func (p *Plan) add(action Action, format string, args ...any) {
 
 func (p *Plan) evict(action Action, pods []*corev1.Pod) {
 	if len(pods) > 0 {
-		p.Steps = append(p.Steps, Step{action, "Evict " + namesOf(pods), pods})
+		p.Steps = append(p.Steps, Step{action, "Evict " + strings.Join(namesOf(pods), ", "), pods})
 	}
 }

@@ -3,7 +3,6 @@ package handover
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,6 +10,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"stowage.dev/stowage/internal/request"
+	"stowage.dev/stowage/internal/words"
 )
 
 // leaving returns the pods that have cards from the side which gives them up.
@@ -73,22 +73,16 @@ func split(pods []*corev1.Pod, matches func(*corev1.Pod) bool) (matching, others
 
 func nameOf(pod *corev1.Pod) string { return pod.Namespace + "/" + pod.Name }
 
-func namesOf(pods []*corev1.Pod) string {
+func namesOf(pods []*corev1.Pod) []string {
 	names := make([]string, len(pods))
 	for i, pod := range pods {
 		names[i] = nameOf(pod)
 	}
-	return strings.Join(names, ", ")
+	return names
 }
 
 // someOf keeps a sentence short on a node with many shares. The plan names them all.
-func someOf(pods []*corev1.Pod) string {
-	const shown = 3
-	if len(pods) <= shown+1 {
-		return namesOf(pods)
-	}
-	return fmt.Sprintf("%s and %d more", namesOf(pods[:shown]), len(pods)-shown)
-}
+func someOf(pods []*corev1.Pod) string { return words.Some(namesOf(pods), 3) }
 
 // about returns a sentence on the pods that match, if there are any. Their names take the place of its %s.
 func about(pods []*corev1.Pod, matches func(*corev1.Pod) bool, sentence string) []string {

@@ -49,3 +49,11 @@ func Shell(arguments ...string) string {
 func isSpecial(r rune) bool {
 	return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("/._-+@", r)
 }
+
+// Some keeps a list to a line, as in "a, b and 3 more". It names one more item rather than count it.
+func Some(items []string, shown int) string {
+	if len(items) <= shown+1 {
+		return strings.Join(items, ", ")
+	}
+	return strings.Join(items[:shown], ", ") + " and " + strconv.Itoa(len(items)-shown) + " more"
+}
