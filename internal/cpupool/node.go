@@ -94,7 +94,7 @@ func (n Node) profileAmong(profiles []v1alpha1.CPUProfile) (found *v1alpha1.CPUP
 }
 
 func (n Node) poolsFrom(profile *v1alpha1.CPUProfile) ([]v1alpha1.ResolvedPool, *Problem) {
-	pools, fault := Resolve(profile.Spec.Pools, n.Inventory.Status.CPUTopology)
+	pools, fault := resolve(profile.Spec.Pools, n.Inventory.Status.CPUTopology)
 	if fault != nil || equality.Semantic.DeepEqual(pools, n.Inventory.Status.CPUPools) {
 		return pools, fault
 	}

@@ -25,9 +25,9 @@ func problem(reason, format string, args ...any) *Problem {
 	return &Problem{reason, fmt.Sprintf(format, args...)}
 }
 
-// Resolve lays pools out on a node's CPUs. Lists come first. Pools by count then
+// resolve lays pools out on a node's CPUs. Lists come first. Pools by count then
 // take cores that nothing else touches, and a default pool with neither takes the rest.
-func Resolve(pools []v1alpha1.CPUPool, topology []v1alpha1.NUMACores) ([]v1alpha1.ResolvedPool, *Problem) {
+func resolve(pools []v1alpha1.CPUPool, topology []v1alpha1.NUMACores) ([]v1alpha1.ResolvedPool, *Problem) {
 	cores, err := request.Cores(topology)
 	if err != nil {
 		return nil, problem(v1alpha1.ReasonNoTopology, "the node's CPU topology cannot be read: %v", err)

@@ -50,7 +50,7 @@ func TestResolve(t *testing.T) {
 		"no agent":           {nil, pools{rest}, "NoTopology: the node has not reported its CPUs"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			resolved, fault := Resolve(c.pools, c.topology)
+			resolved, fault := resolve(c.pools, c.topology)
 			var words []string
 			for _, pool := range resolved {
 				words = append(words, pool.Name+"="+pool.CPUs)

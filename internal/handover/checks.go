@@ -13,7 +13,7 @@ import (
 	"stowage.dev/stowage/internal/request"
 )
 
-func obstacles(s *State, o Options, leaving []*corev1.Pod) (found []string) {
+func obstacles(s *state, o Options, leaving []*corev1.Pod) (found []string) {
 	// Going back needs no kubelet, unless it has pods to stop.
 	if !kube.IsNodeReady(s.Node) && (o.Direction == Adopt || len(leaving) > 0) {
 		found = append(found, "the node is not Ready; repair its kubelet first")
@@ -54,7 +54,7 @@ func inventoryObstacles(inventory *v1alpha1.NodeInventory) []string {
 	return nil
 }
 
-func warnings(s *State, o Options, leaving []*corev1.Pod) (found []string) {
+func warnings(s *state, o Options, leaving []*corev1.Pod) (found []string) {
 	if s.Node.Spec.Unschedulable && !s.staysCordoned() {
 		found = append(found, "an earlier run cordoned the node, so it will be uncordoned; to keep it cordoned, first remove its annotation "+
 			v1alpha1.AnnotationHandoverCordoned)

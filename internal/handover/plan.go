@@ -80,9 +80,9 @@ type Plan struct {
 	Warnings  []string `json:"warnings,omitempty"`
 }
 
-// NewPlan works out the steps from the state alone, so that a run can start
+// newPlan works out the steps from the state alone, so that a run can start
 // wherever another has stopped, in either direction.
-func NewPlan(s *State, o Options) *Plan {
+func newPlan(s *state, o Options) *Plan {
 	p := &Plan{Node: s.Node.Name, Direction: o.Direction, Steps: []Step{}}
 	leaving := s.leaving(o.Direction)
 	if s.underWay() == "" && len(leaving) == 0 && s.settled(o.Direction) {
@@ -111,7 +111,7 @@ func NewPlan(s *State, o Options) *Plan {
 	return p
 }
 
-func (s *State) settled(direction Direction) bool {
+func (s *state) settled(direction Direction) bool {
 	if direction == Adopt {
 		return s.optedIn() && !s.operatorRunsPlugin() && !s.remembered() && !slices.ContainsFunc(s.listed(), failsPods)
 	}
@@ -121,16 +121,16 @@ func (s *State) settled(direction Direction) bool {
 // failsPods tells the leftovers that matter from those for MIG slices, which Stowage does not grant.
 func failsPods(leftover corev1.ResourceName) bool { return !isMIG(leftover) }
 
-func (s *State) hasOperator() bool {
+func (s *state) hasOperator() bool {
 	_, labelled := s.Node.Labels[LabelOperatorPlugin]
 	return labelled
 }
 
-func (s *State) operatorRunsPlugin() bool {
+func (s *state) operatorRunsPlugin() bool {
 	return s.hasOperator() && s.Node.Labels[LabelOperatorPlugin] != "false"
 }
 
-func (p *Plan) adopt(s *State, daemons []*corev1.Pod) {
+func (p *Plan) adopt(s *state, daemons []*corev1.Pod) {
 	hasKubelet := !s.simulated()
 	if s.operatorRunsPlugin() {
 		p.add(StopPlugin, "Switch off the GPU Operator's device plugin: label %s=false", LabelOperatorPlugin)
@@ -161,13 +161,13 @@ func (p *Plan) adopt(s *State, daemons []*corev1.Pod) {
 	}
 }
 
-func (p *Plan) clear(s *State) {
+func (p *Plan) clear(s *state) {
 	if listed := s.listed(); len(listed) > 0 {
 		p.add(ClearResources, "Remove %v from the node's status", listed)
 	}
 }
 
-func (p *Plan) release(s *State, daemons []*corev1.Pod, noPlugin bool) {
+func (p *Plan) release(s *state, daemons []*corev1.Pod, noPlugin bool) {
 	if s.optedIn() {
 		p.add(OptOut, "Take the cards from Stowage: remove the label %s", v1alpha1.LabelManageGPUs)
 	}

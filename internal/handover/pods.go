@@ -14,7 +14,7 @@ import (
 )
 
 // leaving returns the pods that have cards from the side which gives them up.
-func (s *State) leaving(direction Direction) (pods []*corev1.Pod) {
+func (s *state) leaving(direction Direction) (pods []*corev1.Pod) {
 	for i := range s.Pods {
 		pod := &s.Pods[i]
 		if request.Finished(pod) || pod.Name == probeName(s.Node) {

@@ -46,11 +46,11 @@ func (h *Handover) Plan(ctx context.Context) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	plan := NewPlan(s, h.Options)
+	plan := newPlan(s, h.Options)
 	if slices.ContainsFunc(plan.Steps, func(step Step) bool { return step.Action == ProbeKubelet }) {
 		if err := h.checkProbe(ctx, s.Node); DeniedByOthers(err) {
 			h.probeDenial, s.probeDenial = err, err
-			plan = NewPlan(s, h.Options)
+			plan = newPlan(s, h.Options)
 		} else if err != nil {
 			plan.Obstacles = append(plan.Obstacles, err.Error())
 		}
@@ -115,7 +115,7 @@ func (h *Handover) advance(ctx context.Context, report func(string)) (remaining 
 	h.flushed = h.flushed && len(s.leaving(Adopt)) == 0
 	h.admitted = h.admitted && len(s.listed()) == 0
 	s.flushed, s.admitted, s.probeDenial = h.flushed, h.admitted, h.probeDenial
-	plan := NewPlan(s, h.Options)
+	plan := newPlan(s, h.Options)
 	switch remaining = len(plan.Steps); {
 	case remaining == 0:
 		return 0, nil

@@ -22,8 +22,8 @@ const LabelOperatorPlugin = "nvidia.com/gpu.deploy.device-plugin"
 
 const migPrefix = "nvidia.com/mig-"
 
-// State is all that a plan depends on.
-type State struct {
+// state is all that a plan depends on.
+type state struct {
 	Node *corev1.Node
 	// Inventory is nil if the node has none.
 	Inventory *v1alpha1.NodeInventory
@@ -36,8 +36,8 @@ type State struct {
 	probeDenial error
 }
 
-func observe(ctx context.Context, c client.Reader, name string) (*State, error) {
-	s, key := &State{Node: &corev1.Node{}, Inventory: &v1alpha1.NodeInventory{}}, client.ObjectKey{Name: name}
+func observe(ctx context.Context, c client.Reader, name string) (*state, error) {
+	s, key := &state{Node: &corev1.Node{}, Inventory: &v1alpha1.NodeInventory{}}, client.ObjectKey{Name: name}
 	if err := c.Get(ctx, key, s.Node); apierrors.IsNotFound(err) {
 		return nil, fmt.Errorf("there is no node %q; `kubectl get nodes` lists them", name)
 	} else if err != nil {
@@ -68,13 +68,13 @@ func Advertised(list corev1.ResourceList) (names []corev1.ResourceName) {
 func isMIG(name corev1.ResourceName) bool { return strings.HasPrefix(string(name), migPrefix) }
 
 // offered reports whether a plugin is serving cards now.
-func (s *State) offered() bool { return len(Advertised(s.Node.Status.Allocatable)) > 0 }
+func (s *state) offered() bool { return len(Advertised(s.Node.Status.Allocatable)) > 0 }
 
 // remembered reports whether the kubelet counts a plugin's cards, as it does for a while after it has left.
-func (s *State) remembered() bool { return s.offered() || len(Advertised(s.Node.Status.Capacity)) > 0 }
+func (s *state) remembered() bool { return s.offered() || len(Advertised(s.Node.Status.Capacity)) > 0 }
 
 // listed returns a plugin's resources that the node has, even at zero.
-func (s *State) listed() (names []corev1.ResourceName) {
+func (s *state) listed() (names []corev1.ResourceName) {
 	for _, list := range []corev1.ResourceList{s.Node.Status.Capacity, s.Node.Status.Allocatable} {
 		for name := range list {
 			if isMIG(name) || slices.Contains(request.PluginResources(), name) {
@@ -86,15 +86,15 @@ func (s *State) listed() (names []corev1.ResourceName) {
 	return slices.Compact(names)
 }
 
-func (s *State) optedIn() bool   { return s.Node.Labels[v1alpha1.LabelManageGPUs] == "true" }
-func (s *State) simulated() bool { return s.Node.Labels[v1alpha1.LabelSandboxNode] == "true" }
+func (s *state) optedIn() bool   { return s.Node.Labels[v1alpha1.LabelManageGPUs] == "true" }
+func (s *state) simulated() bool { return s.Node.Labels[v1alpha1.LabelSandboxNode] == "true" }
 
-func (s *State) underWay() Direction {
+func (s *state) underWay() Direction {
 	return Direction(s.Node.Annotations[v1alpha1.AnnotationHandover])
 }
 
 // staysCordoned reports whether the node is cordoned for another reason than a handover.
-func (s *State) staysCordoned() bool {
+func (s *state) staysCordoned() bool {
 	noted := s.underWay() != "" && s.Node.Annotations[v1alpha1.AnnotationHandoverCordoned] == "true"
 	return s.Node.Spec.Unschedulable && (!noted || slices.ContainsFunc(s.Node.ManagedFields, cordonsWithoutNote))
 }

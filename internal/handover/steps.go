@@ -19,7 +19,7 @@ import (
 const fieldOwner = client.FieldOwner("stowage")
 
 // take makes one attempt at a step.
-func (h *Handover) take(ctx context.Context, s *State, step Step, report func(string)) error {
+func (h *Handover) take(ctx context.Context, s *state, step Step, report func(string)) error {
 	node := s.Node
 	// The lock makes sure that the step is still the right one.
 	before := kube.LockedPatch(node.DeepCopy())

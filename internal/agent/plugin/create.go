@@ -51,7 +51,7 @@ func (s *state) create(sandbox *api.PodSandbox, spec *api.Container, options *Op
 		}
 	}
 	giveCards(adjustment, cards, sandbox.GetAnnotations()[v1alpha1.EnvAnnotation(c.name, v1alpha1.EnvGPUFraction)])
-	if options.Isolation == IsolationHAMiCore && slices.ContainsFunc(cards, share.partial) {
+	if options.Isolation == isolationHAMiCore && slices.ContainsFunc(cards, share.partial) {
 		limitWithHAMi(adjustment, cards, stateDir{path: options.StateDir}, c.id)
 		c.hasCache = true
 	}

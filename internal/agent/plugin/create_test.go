@@ -160,7 +160,7 @@ func TestAdjustment(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			options := &Options{StateDir: "/state", ExemptNamespaces: []string{"gpu-operator"}}
 			if test.hami {
-				options.Isolation = IsolationHAMiCore
+				options.Isolation = isolationHAMiCore
 			}
 			s, spec := newState(test.node), containerIn(test.pod, "app")
 			if test.other != nil {

@@ -13,8 +13,8 @@ import (
 
 // The values of [Options.Isolation].
 const (
-	IsolationNone     = "none"
-	IsolationHAMiCore = "hami-core"
+	isolationNone     = "none"
+	isolationHAMiCore = "hami-core"
 )
 
 // Options are the plugin's flags.
@@ -38,7 +38,7 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.Socket, "nri-socket", api.DefaultSocketPath, "the container runtime's NRI socket")
 	flags.StringSliceVar(&o.ExemptNamespaces, "exempt-namespaces", []string{"gpu-operator", "nvidia-gpu-operator"},
 		"namespaces whose containers may see cards without a grant")
-	flags.StringVar(&o.Isolation, "isolation", IsolationNone, "what holds a share of a card to its size: none or hami-core")
+	flags.StringVar(&o.Isolation, "isolation", isolationNone, "what holds a share of a card to its size: none or hami-core")
 	flags.StringVar(&o.HAMiLibrary, "hami-library", "", "path of HAMi-core's libvgpu.so, for --isolation=hami-core")
 	flags.StringVar(&o.Launcher, "launcher", "", "path of stowage-launch (default: beside this program)")
 	flags.StringVar(&o.StateDir, "state-dir", "/var/lib/stowage", "directory for what must outlive the agent; it must have the same path on the host")
@@ -59,11 +59,11 @@ func (o *Options) Validate() error {
 		}
 	}
 	switch {
-	case o.Isolation != IsolationNone && o.Isolation != IsolationHAMiCore:
-		return fmt.Errorf("--isolation is %q; use %s or %s", o.Isolation, IsolationNone, IsolationHAMiCore)
-	case o.Isolation == IsolationHAMiCore && o.HAMiLibrary == "":
+	case o.Isolation != isolationNone && o.Isolation != isolationHAMiCore:
+		return fmt.Errorf("--isolation is %q; use %s or %s", o.Isolation, isolationNone, isolationHAMiCore)
+	case o.Isolation == isolationHAMiCore && o.HAMiLibrary == "":
 		return errors.New("--isolation=hami-core needs --hami-library, the path of a libvgpu.so that you supply")
-	case o.Isolation == IsolationNone && o.HAMiLibrary != "":
+	case o.Isolation == isolationNone && o.HAMiLibrary != "":
 		return errors.New("--hami-library has no effect without --isolation=hami-core; add that, or remove it")
 	}
 	return errors.Join(checkFile("--hami-library", o.HAMiLibrary), checkFile("--launcher", o.Launcher))

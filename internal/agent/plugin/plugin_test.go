@@ -302,7 +302,7 @@ func TestResizeKeepsTheGrant(t *testing.T) {
 
 func TestHAMiFiles(t *testing.T) {
 	r := newRuntime(t, latest)
-	r.options.Isolation, r.options.HAMiLibrary = IsolationHAMiCore, filepath.Join(t.TempDir(), "lib.so")
+	r.options.Isolation, r.options.HAMiLibrary = isolationHAMiCore, filepath.Join(t.TempDir(), "lib.so")
 	agent := r.startAgent(managedNode())
 	wantError(t, r.try(sandbox("early", thirdOfA)), "--hami-library")
 
