@@ -46,8 +46,6 @@ func New() *cobra.Command {
 		Use:               "stowage-agent",
 		Short:             "Publish a node's CPUs and cards, and give its containers what they were granted",
 		Version:           version.String(),
-		SilenceUsage:      true,
-		SilenceErrors:     true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 		Args:              cobra.MatchAll(cobra.NoArgs, func(*cobra.Command, []string) error { return o.validate() }),
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/go-logr/logr"
@@ -17,16 +18,10 @@ import (
 	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
+	"stowage.dev/stowage/internal/exit"
 	"stowage.dev/stowage/internal/input"
 	"stowage.dev/stowage/internal/sandbox"
 	"stowage.dev/stowage/internal/version"
-)
-
-// Exit codes.
-const (
-	exitOK      = 0
-	exitFailure = 1
-	exitUsage   = 2 // also for bad input
 )
 
 // Main runs the process's command line and returns its exit code.
@@ -53,11 +48,19 @@ func Main() int {
 // Run runs a command line and returns its exit code.
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root := &cobra.Command{
-		Use:           "stowage",
-		Short:         "GPU shares for Kubernetes, packed by one placement engine",
-		Version:       version.String(),
-		SilenceUsage:  true,
-		SilenceErrors: true,
+		Use:   "stowage",
+		Short: "GPU shares for Kubernetes, packed by one placement engine",
+		Long: `Stowage gives Kubernetes clusters GPU shares, pinned CPUs, rollouts and node
+autoscaling. This command runs a sandbox, simulates and plans, installs Stowage,
+and shows and steers a cluster that has it.
+
+It finds a cluster as kubectl does. Results go to standard output, and progress
+to standard error. It exits with 0 on success, 1 on failure, and 2 on wrong
+usage or bad input.`,
+		Example: `  stowage up --demo
+  stowage doctor --context prod
+  stowage top`,
+		Version: version.String(),
 	}
 	root.AddCommand(newUp(), newDown(), newSimulate(), newPlan(), newTop(), newWhy(), newDashboard(), newImport(), newNode(), newRollout(), newDoctor(),
 		newInstall(), newDiff(), newUninstall())
@@ -66,32 +69,35 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 
-	// An error that comes before the command starts is one of usage.
-	started := false
-	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		err := cmd.ValidateRequiredFlags()
-		started = err == nil
-		return err
-	}
-	cmd, err := root.ExecuteContextC(ctx)
+	cmd, err := exit.Execute(ctx, root)
 	if err == nil {
-		return exitOK
+		return exit.OK
 	}
 	if ctx.Err() != nil {
 		err = errors.New("interrupted")
 	}
-	fmt.Fprintln(stderr, "Error:", printableLines(err.Error()))
-	if _, misused := errors.AsType[usageError](err); misused || !started {
-		fmt.Fprintf(stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
-		return exitUsage
-	}
+	code := exit.Report(cmd, printableError{err})
 	if _, badInput := errors.AsType[*input.Error](err); badInput {
-		return exitUsage
+		return exit.Usage
 	}
-	return exitFailure
+	return code
 }
 
-// usageError is a command line that parses but makes no sense.
-type usageError struct{ error }
+// printableError may quote a file or a cluster.
+type printableError struct{ error }
 
-func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+func (e printableError) Error() string { return printableLines(e.error.Error()) }
+func (e printableError) Unwrap() error { return e.error }
+
+func usagef(format string, args ...any) error {
+	return exit.UsageError{Err: fmt.Errorf(format, args...)}
+}
+
+// chooseSubcommand is the RunE of a command that only groups others.
+func chooseSubcommand(cmd *cobra.Command, _ []string) error {
+	var names []string
+	for _, sub := range cmd.Commands() {
+		names = append(names, sub.Name())
+	}
+	return usagef("choose one of %s", strings.Join(names, ", "))
+}

@@ -182,7 +182,7 @@ func (i *installCommand) put(ctx context.Context, installation *v1alpha1.Install
 		err = writer.Patch(ctx, installation, client.MergeFrom(i.present))
 	}
 	if apierrors.IsInvalid(err) {
-		return usageError{err}
+		return usagef("%w", err)
 	} else if meta.IsNoMatchError(err) {
 		return errors.New("this cluster has no operator; run `stowage install` for this cluster first, or install the chart")
 	}

@@ -63,7 +63,7 @@ func (o *simulateOptions) run(cmd *cobra.Command) error {
 	policy, err := placement.ParsePolicy(o.policy)
 	switch {
 	case err != nil:
-		return usageError{err}
+		return usagef("%w", err)
 	case o.nodes == input.Stdin && o.pods == input.Stdin:
 		return usagef("only one of --nodes and --pods can be standard input")
 	case o.placements == input.Stdin:

@@ -119,7 +119,7 @@ func TestReplayRefusesWithTheCause(t *testing.T) {
 		{"--boot-time=1s", row, "need --autoscale"},
 	} {
 		_, stderr, code := run(t, tc.pods, append([]string{"simulate", "--nodes", nodes, "--pods", "-"}, strings.Fields(tc.flags)...)...)
-		if code != exitUsage || !strings.Contains(stderr, tc.want) {
+		if code != 2 || !strings.Contains(stderr, tc.want) {
 			t.Errorf("%s on %q: exit code %d and %q; want %q", tc.flags, tc.pods, code, stderr, tc.want)
 		}
 	}
@@ -128,7 +128,7 @@ func TestReplayRefusesWithTheCause(t *testing.T) {
 func TestAReplayThatWouldOutlastItsClockEnds(t *testing.T) {
 	nodes := write(t, "nodeGroups: [{name: t4, gpus: {count: 1, model: T4, memory: 16Gi}}]")
 	queue := traceHeader + strings.Repeat("a,1,1,1,1000,0,300000000\n", 40)
-	if _, stderr, code := run(t, queue, "simulate", "--autoscale", "--nodes", nodes, "--pods", "-"); code != exitFailure || !strings.Contains(stderr, "after 100 years") {
+	if _, stderr, code := run(t, queue, "simulate", "--autoscale", "--nodes", nodes, "--pods", "-"); code != 1 || !strings.Contains(stderr, "after 100 years") {
 		t.Errorf("exit code %d and %q", code, stderr)
 	}
 }

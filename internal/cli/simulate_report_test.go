@@ -315,7 +315,7 @@ func TestReportRefusesABadPathBeforeTheRun(t *testing.T) {
 		{[]string{"--report", out, "--pods", write(t, podHeader+"a,many,1,1,1000,\n")}, "cpu_milli"},
 	} {
 		stdout, stderr, code := run(t, "", append([]string{"simulate", "--nodes", nodes, "--pods", pods}, tc.flags...)...)
-		if code != exitUsage || stdout != "" || !strings.Contains(stderr, tc.want) {
+		if code != 2 || stdout != "" || !strings.Contains(stderr, tc.want) {
 			t.Errorf("%q: exit code %d, output %q and %q; want %q", tc.flags, code, stdout, stderr, tc.want)
 		}
 		if left, _ := os.ReadDir(folder); len(left) != 1 {

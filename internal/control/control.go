@@ -2,8 +2,7 @@
 package control
 
 import (
-	"fmt"
-	"os"
+	"context"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -12,6 +11,7 @@ import (
 	"stowage.dev/stowage/internal/autoscaler"
 	"stowage.dev/stowage/internal/bcs/gateway"
 	"stowage.dev/stowage/internal/controller"
+	"stowage.dev/stowage/internal/exit"
 	"stowage.dev/stowage/internal/operator"
 	"stowage.dev/stowage/internal/operator/hosted"
 	schedulercommand "stowage.dev/stowage/internal/scheduler/command"
@@ -22,28 +22,16 @@ import (
 // Main runs a command line and returns its exit code. It changes process-wide state.
 func Main(args []string) int {
 	root := &cobra.Command{
-		Use:           "stowage-control",
-		Short:         "The parts of Stowage that run in a cluster",
-		Version:       version.String(),
-		SilenceUsage:  true,
-		SilenceErrors: true,
+		Use:   "stowage-control",
+		Short: "The parts of Stowage that run in a cluster",
+		Long: `Each command is one component. "stowage install" and the chart run them in pods,
+with the right flags and rights; run one yourself to develop or to debug.`,
+		Example: "  stowage-control scheduler --kubeconfig ~/.kube/config",
+		Version: version.String(),
 	}
 	root.AddCommand(schedulercommand.New(), controller.New(), autoscaler.New(), extender.New(), gateway.New(), operator.New(), hosted.NewWaitCommand())
 	root.SetArgs(args)
 	pflag.CommandLine = new(pflag.FlagSet) // or cobra would give every command Kubernetes' global flags
-	// An error that comes before the command starts is one of usage.
-	started := false
-	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
-
-	cmd, err := root.ExecuteC()
-	klog.Flush()
-	if err == nil {
-		return 0
-	}
-	fmt.Fprintln(os.Stderr, "Error:", err)
-	if started {
-		return 1
-	}
-	fmt.Fprintf(os.Stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
-	return 2
+	defer klog.Flush()
+	return exit.Report(exit.Execute(context.Background(), root))
 }
