@@ -31,7 +31,7 @@ type installCommand struct {
 	release        releaseFlags
 	printing       dryRunFlags
 	takeOver, wait bool
-	timeout        time.Duration
+	limit          timeLimit
 
 	*narrator
 	*site
@@ -43,7 +43,8 @@ func newInstall() *cobra.Command {
 		Use:   "install [NAME]",
 		Short: "Install or upgrade Stowage",
 		Long: `Puts the operator and an Installation into the cluster, and waits until Stowage
-runs. Nothing changes for any pod or node until one opts in.
+runs. Nothing changes for any pod or node until one opts in. If the command is
+interrupted or gives up waiting, the operator goes on.
 
 Run it again to upgrade: settings that you do not give stay as they are. With
 NAME or -f it can also upgrade the Installation of another cluster.`,
@@ -60,7 +61,7 @@ NAME or -f it can also upgrade the Installation of another cluster.`,
 			if printed, err := i.printing.run(cmd.OutOrStdout(), request.over(nil)); printed || err != nil {
 				return err
 			}
-			ctx, cancel := withTimeoutFlag(cmd.Context(), i.timeout)
+			ctx, cancel := i.limit.on(cmd.Context())
 			defer cancel()
 			i.narrator = newNarrator(cmd.ErrOrStderr())
 			return i.run(ctx, request, cmd.OutOrStdout())
@@ -71,7 +72,7 @@ NAME or -f it can also upgrade the Installation of another cluster.`,
 	i.printing.add(cmd)
 	cmd.Flags().BoolVar(&i.takeOver, "take-over", false, "Overwrite objects that have Stowage's names, and are not this Installation's")
 	cmd.Flags().BoolVar(&i.wait, "wait", true, "Wait until Stowage runs. A new version of the operator is waited for in any case")
-	cmd.Flags().DurationVar(&i.timeout, "timeout", time.Hour, "How long to wait; 0 for no limit. The operator goes on afterwards")
+	i.limit.addFlag(cmd, time.Hour)
 	return cmd
 }
 

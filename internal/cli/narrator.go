@@ -51,11 +51,3 @@ func (n *narrator) await(ctx context.Context, look func(context.Context) (done b
 		}
 	}
 }
-
-// withTimeoutFlag takes 0 for no limit.
-func withTimeoutFlag(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
-	if timeout <= 0 {
-		return context.WithCancel(ctx)
-	}
-	return context.WithTimeoutCause(ctx, timeout, fmt.Errorf("gave up waiting after %s (--timeout)", timeout))
-}

@@ -49,7 +49,7 @@ type handoverCommand struct {
 	cluster     clusterFlags
 	output      format
 	dryRun, yes bool
-	timeout     time.Duration
+	limit       timeLimit
 }
 
 func newHandover(direction handover.Direction) *cobra.Command {
@@ -70,7 +70,7 @@ func newHandover(direction handover.Direction) *cobra.Command {
 	flags := cmd.Flags()
 	flags.BoolVar(&h.dryRun, "dry-run", false, "Show the plan and stop")
 	flags.BoolVarP(&h.yes, "yes", "y", false, "Do not ask")
-	flags.DurationVar(&h.timeout, "timeout", 15*time.Minute, "How long to keep trying; 0 for ever")
+	h.limit.addFlag(cmd, 15*time.Minute)
 	flags.BoolVar(&h.Force, "force", false, "Also evict pods that no controller will replace")
 	flags.BoolVar(&h.DeleteEmptyDirData, "delete-emptydir-data", false, "Also evict pods that have an emptyDir volume on disk")
 	if direction == handover.Release {
@@ -107,9 +107,7 @@ func nodeNames(ctx context.Context, cluster *clusterFlags) (names []string) {
 }
 
 func (h *handoverCommand) run(cmd *cobra.Command, node string) error {
-	if h.timeout < 0 {
-		return usagef("--timeout is %s; it cannot be negative", h.timeout)
-	} else if node == "" {
+	if node == "" {
 		return usagef("the node's name is empty")
 	}
 	c, _, err := h.cluster.connect()
@@ -140,11 +138,8 @@ func (h *handoverCommand) run(cmd *cobra.Command, node string) error {
 		return errors.New("nothing was changed")
 	}
 
-	if h.timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, h.timeout, fmt.Errorf("not finished after %s", h.timeout))
-		defer cancel()
-	}
+	ctx, cancel := h.limit.on(ctx)
+	defer cancel()
 	if err := move.Run(ctx); err != nil {
 		fmt.Fprintf(stderr, "Node %s may be left cordoned. Run this command again to resume, or `stowage node %s %[1]s` to go back.\n", node, h.Direction.Opposite())
 		return err

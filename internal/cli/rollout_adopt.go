@@ -56,7 +56,7 @@ Stop a GitOps tool from applying the Deployment first, or it will come back.`,
 	}
 	cmd.Flags().StringVar(&from, "from", "", "The workload to adopt, if the Rollout is to have another name")
 	cmd.Flags().BoolVar(&a.dryRun, "dry-run", false, "Print the Rollout, and change nothing")
-	a.limit.addFlag(cmd)
+	a.limit.addFlag(cmd, 0)
 	onRollout(cmd, func(ctx context.Context, call *rolloutCall) error {
 		a.rolloutCall = call
 		return a.run(ctx)

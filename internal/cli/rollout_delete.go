@@ -24,7 +24,7 @@ containers may run for a moment more, or for as long as their node is cut off.`,
 	}
 	cmd.Flags().BoolVar(&force, "force", false, "Remove the pods at once, without their grace period")
 	cmd.Flags().BoolVar(&wait, "wait", true, "Return only when the Rollout is gone")
-	limit.addFlag(cmd)
+	limit.addFlag(cmd, 0)
 	return onRollout(cmd, func(ctx context.Context, call *rolloutCall) error {
 		rollout, err := call.get(ctx)
 		if err != nil {

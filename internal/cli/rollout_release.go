@@ -36,7 +36,7 @@ Stop a GitOps tool from applying the Rollout first, or it will come back.`,
 		}),
 	}
 	cmd.Flags().StringVar(&to, "to", "", "The Deployment's name (default: the Rollout's)")
-	limit.addFlag(cmd)
+	limit.addFlag(cmd, 0)
 	return onRollout(cmd, func(ctx context.Context, call *rolloutCall) error { return call.release(ctx, to, limit) })
 }
 

@@ -40,7 +40,7 @@ between manual steps, and outlasts a lost connection. It exits with
 		}),
 	}
 	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "Follow the Rollout until it is done or stalled")
-	limit.addFlag(cmd)
+	limit.addFlag(cmd, 0)
 	return onRollout(cmd, func(ctx context.Context, call *rolloutCall) error {
 		ctx, cancel := limit.on(ctx)
 		defer cancel()

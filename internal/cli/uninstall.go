@@ -27,7 +27,7 @@ import (
 type uninstallCommand struct {
 	cluster clusterFlags
 	v1alpha1.RemovalPolicy
-	timeout time.Duration
+	limit timeLimit
 
 	*narrator
 	*site
@@ -47,7 +47,7 @@ operator removes Stowage from the cluster of that Installation.`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: installationNames(&u.cluster),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			ctx, cancel := withTimeoutFlag(cmd.Context(), u.timeout)
+			ctx, cancel := u.limit.on(cmd.Context())
 			defer cancel()
 			u.narrator = newNarrator(cmd.ErrOrStderr())
 			if u.site, err = u.cluster.visit(ctx, installationKey(&u.cluster, args)); err != nil {
@@ -65,7 +65,7 @@ operator removes Stowage from the cluster of that Installation.`,
 	u.cluster.add(cmd, installationNamespaceUsage)
 	cmd.Flags().BoolVar(&u.Force, "force", false, "Do not wait for what depends on Stowage. Its containers keep running, and cannot restart")
 	cmd.Flags().BoolVar(&u.DeleteData, "delete-data", false, "Also delete the definitions, and with them every Rollout and its pods, CPUProfile, GPUQuota and NodeGroup")
-	cmd.Flags().DurationVar(&u.timeout, "timeout", 10*time.Minute, "How long to wait; 0 for no limit")
+	u.limit.addFlag(cmd, 10*time.Minute)
 	return cmd
 }
 

@@ -260,7 +260,7 @@ func TestAHandoverSaysWhatItWaitsFor(t *testing.T) {
 		t.Helper()
 		eventually(t, func() error {
 			_, stderr, code := n.handOver(handover.Adopt, "--timeout", "1s")
-			_, failure, _ := strings.Cut(stderr, "Error: not finished after 1s")
+			_, failure, _ := strings.Cut(stderr, "Error: gave up waiting after 1s (--timeout)")
 			missing := slices.ContainsFunc(wants, func(want string) bool { return !strings.Contains(failure, want) })
 			return unless(code == 1 && !missing && strings.Contains(stderr, "stowage node release "+n.name), stderr)
 		})
