@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
@@ -11,10 +13,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"stowage.dev/stowage/internal/kube"
+	"stowage.dev/stowage/internal/manifests"
 )
 
 // clusterFlags choose a cluster as kubectl's do.
-type clusterFlags struct{ kubeconfig, context, namespace string }
+type clusterFlags struct {
+	kubeconfig, context, namespace string
+	// patience bounds each request, unless it is 0.
+	patience time.Duration
+}
 
 func (f *clusterFlags) add(cmd *cobra.Command, namespaceUsage string) {
 	cmd.Flags().StringVar(&f.kubeconfig, "kubeconfig", "", "Path to the kubeconfig (default $KUBECONFIG, then ~/.kube/config)")
@@ -24,6 +31,7 @@ func (f *clusterFlags) add(cmd *cobra.Command, namespaceUsage string) {
 		config, _ := f.loader().RawConfig() // without one there is nothing to offer
 		return slices.Sorted(maps.Keys(config.Contexts)), cobra.ShellCompDirectiveNoFileComp
 	}))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("namespace", namespaceNames.each))
 }
 
 // given returns the flags that were set, for a command that is suggested.
@@ -51,7 +59,7 @@ func (f *clusterFlags) restConfig() (*rest.Config, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	config.QPS = -1
+	config.QPS, config.Timeout = -1, f.patience
 	return config, nil
 }
 
@@ -68,3 +76,8 @@ func (f *clusterFlags) connect() (client.WithWatch, string, error) {
 	c, err := kube.NewClient(config)
 	return c, namespace, err
 }
+
+const ownNamespaceUsage = "Stowage's own namespace (default " + manifests.DefaultNamespace + ")"
+
+// ownNamespace ignores the context's namespace, which is where the user works.
+func (f *clusterFlags) ownNamespace() string { return cmp.Or(f.namespace, manifests.DefaultNamespace) }

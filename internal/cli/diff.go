@@ -44,7 +44,7 @@ Objects that would come or go are only named, unless -o wide is given.`,
 		Example: `  stowage diff --version v0.2.0
   stowage diff tenant-a -n tenants`,
 		Args:              cobra.MaximumNArgs(1),
-		ValidArgsFunction: installationNames(&cluster),
+		ValidArgsFunction: installationNames.first,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request, err := release.read(cmd, &cluster, args)
 			if err != nil {

@@ -52,7 +52,7 @@ NAME or -f it can also upgrade the Installation of another cluster.`,
   stowage install -f installation.yaml
   stowage install --registry registry.example/stowage --dry-run -o yaml > stowage.yaml`,
 		Args:              cobra.MaximumNArgs(1),
-		ValidArgsFunction: installationNames(&i.cluster),
+		ValidArgsFunction: installationNames.first,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request, err := i.release.read(cmd, &i.cluster, args)
 			if err != nil {

@@ -5,14 +5,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/distribution/reference"
 	"github.com/spf13/cobra"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -157,7 +154,7 @@ func (f *clusterFlags) visit(ctx context.Context, key client.ObjectKey) (*site, 
 
 func (s *site) findInstallation(ctx context.Context) error {
 	var list v1alpha1.InstallationList
-	if err := s.List(ctx, &list, client.InNamespace(s.key.Namespace)); err != nil && !isUnserved(err) {
+	if err := s.List(ctx, &list, client.InNamespace(s.key.Namespace)); err != nil && !kube.IsUnserved(err) {
 		return err
 	}
 	matches := slices.DeleteFunc(list.Items, func(i v1alpha1.Installation) bool {
@@ -176,8 +173,6 @@ func (s *site) findInstallation(ctx context.Context) error {
 	}
 	return nil
 }
-
-func isUnserved(err error) bool { return meta.IsNoMatchError(err) || apierrors.IsNotFound(err) }
 
 // resolve returns the Installation to store, and its release with the registry that the operator would assume.
 func (s *site) resolve(r *installationRequest) (*v1alpha1.Installation, *v1alpha1.Release, error) {
@@ -240,19 +235,4 @@ func withOperator(namespace string, release *v1alpha1.Release, installed []clien
 		return again
 	})
 	return append(operatorManifests(namespace, release), installed...)
-}
-
-func installationNames(cluster *clusterFlags) cobra.CompletionFunc {
-	return func(cmd *cobra.Command, args []string, prefix string) (names []string, _ cobra.ShellCompDirective) {
-		var list v1alpha1.InstallationList
-		if c, _, err := cluster.connect(); err == nil && len(args) == 0 {
-			_ = c.List(cmd.Context(), &list, client.InNamespace(cluster.ownNamespace())) // then there is nothing to offer
-		}
-		for _, installation := range list.Items {
-			if strings.HasPrefix(installation.Name, prefix) {
-				names = append(names, installation.Name)
-			}
-		}
-		return names, cobra.ShellCompDirectiveNoFileComp
-	}
 }

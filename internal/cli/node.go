@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bufio"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -12,11 +11,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"stowage.dev/stowage/internal/handover"
-	"stowage.dev/stowage/internal/manifests"
 )
 
 func newNode() *cobra.Command {
@@ -24,7 +20,7 @@ func newNode() *cobra.Command {
 		Use:   "node",
 		Short: "Hand a node's cards from a device plugin to Stowage, or back",
 		Args:  cobra.NoArgs,
-		RunE:  func(*cobra.Command, []string) error { return usagef("choose adopt or release") },
+		RunE:  chooseSubcommand,
 	}
 	adopt, release := newHandover(handover.Adopt), newHandover(handover.Release)
 	adopt.Short = "Move a node's cards from its device plugin to Stowage"
@@ -55,15 +51,10 @@ type handoverCommand struct {
 func newHandover(direction handover.Direction) *cobra.Command {
 	h := handoverCommand{Options: handover.Options{Direction: direction}}
 	cmd := &cobra.Command{
-		Use:  string(direction) + " NAME",
-		Args: cobra.ExactArgs(1),
-		ValidArgsFunction: func(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-			if len(args) > 0 {
-				return nil, cobra.ShellCompDirectiveNoFileComp
-			}
-			return nodeNames(cmd.Context(), &h.cluster), cobra.ShellCompDirectiveNoFileComp
-		},
-		RunE: func(cmd *cobra.Command, args []string) error { return h.run(cmd, strings.TrimPrefix(args[0], "node/")) },
+		Use:               string(direction) + " NAME",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: nodeNames.first,
+		RunE:              func(cmd *cobra.Command, args []string) error { return h.run(cmd, nodeName(args[0])) },
 	}
 	h.cluster.add(cmd, ownNamespaceUsage)
 	h.output.addFlag(cmd)
@@ -81,29 +72,11 @@ func newHandover(direction handover.Direction) *cobra.Command {
 	return cmd
 }
 
+// nodeName takes NAME, or node/NAME as kubectl prints it.
+func nodeName(argument string) string { return strings.TrimPrefix(argument, "node/") }
+
 func addProbeImageFlag(cmd *cobra.Command, image *string) {
 	cmd.Flags().StringVar(image, "probe-image", handover.DefaultProbeImage, "Image to name in probe pods, where a policy restricts images; it is never pulled or run")
-}
-
-const ownNamespaceUsage = "Stowage's own namespace (default " + manifests.DefaultNamespace + ")"
-
-// ownNamespace ignores the context's namespace, which is where the user works.
-func (f *clusterFlags) ownNamespace() string {
-	if f.namespace == "" {
-		return manifests.DefaultNamespace
-	}
-	return f.namespace
-}
-
-func nodeNames(ctx context.Context, cluster *clusterFlags) (names []string) {
-	var nodes metav1.PartialObjectMetadataList
-	nodes.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("NodeList"))
-	if c, _, err := cluster.connect(); err == nil && c.List(ctx, &nodes) == nil {
-		for _, node := range nodes.Items {
-			names = append(names, node.Name)
-		}
-	}
-	return names
 }
 
 func (h *handoverCommand) run(cmd *cobra.Command, node string) error {

@@ -44,10 +44,6 @@ func (f *format) addFlag(cmd *cobra.Command) {
 	completeFlag(cmd, "output", string(formatJSON), string(formatYAML), string(formatWide))
 }
 
-func completeFlag(cmd *cobra.Command, flag string, values ...string) {
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
-}
-
 // print writes a result in the format, or has asText write it.
 func (f format) print(w io.Writer, result any, asText func(io.Writer)) error {
 	var data []byte

@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -29,13 +28,7 @@ your own rights: the stock role view can look, and edit can steer.
 A command that does not apply, such as cancel with no update under way, changes
 nothing and exits with 1.`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			var names []string
-			for _, verb := range cmd.Commands() {
-				names = append(names, verb.Name())
-			}
-			return usagef("choose one of %s", strings.Join(names, ", "))
-		},
+		RunE: chooseSubcommand,
 	}
 	cmd.AddCommand(newRolloutStatus(), newRolloutHistory())
 	cmd.AddCommand(newRolloutPause(), newRolloutResume(), newRolloutCancel(), newRolloutRetry())
@@ -62,12 +55,7 @@ func onRollout(cmd *cobra.Command, run func(context.Context, *rolloutCall) error
 	if cmd.Args == nil {
 		cmd.Args = oneRollout
 	}
-	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-		if len(args) > 0 {
-			return nil, cobra.ShellCompDirectiveNoFileComp
-		}
-		return rolloutNames(cmd.Context(), &call.cluster, typed), cobra.ShellCompDirectiveNoFileComp
-	}
+	cmd.ValidArgsFunction = rolloutNames.first
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		call.stdout, call.stderr = cmd.OutOrStdout(), cmd.ErrOrStderr()
 		if call.key.Name, err = rolloutName(args[0]); err != nil {
@@ -109,19 +97,6 @@ func rolloutName(argument string) (string, error) {
 		return "", usagef("%q cannot be a Rollout's name, which has lower-case letters, digits, '-' and '.'", name)
 	}
 	return name, nil
-}
-
-// rolloutNames completes a name, after the kind if one was typed.
-func rolloutNames(ctx context.Context, cluster *clusterFlags, typed string) (names []string) {
-	kind := typed[:strings.Index(typed, "/")+1]
-	var rollouts metav1.PartialObjectMetadataList
-	rollouts.SetGroupVersionKind(rolloutKind)
-	if c, namespace, err := cluster.connect(); err == nil && c.List(ctx, &rollouts, client.InNamespace(namespace)) == nil {
-		for _, rollout := range rollouts.Items {
-			names = append(names, kind+rollout.Name)
-		}
-	}
-	return names
 }
 
 func (c *rolloutCall) get(ctx context.Context) (*v1alpha1.Rollout, error) {

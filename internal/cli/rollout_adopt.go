@@ -14,7 +14,6 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -70,9 +69,11 @@ Stop a GitOps tool from applying the Deployment first, or it will come back.`,
 		}
 		return runOnRollout(cmd, args)
 	}
-	cmd.ValidArgsFunction = completeWorkloads
+	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		return workloadNames(typed).first(cmd, args, typed)
+	}
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("from", func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-		return completeWorkloads(cmd, nil, typed)
+		return workloadNames(typed).each(cmd, nil, typed)
 	}))
 	return cmd
 }
@@ -98,23 +99,6 @@ func checkWorkloadName(workload v1alpha1.Workload) error {
 		return fmt.Errorf("%q cannot be a %s's name, which has lower-case letters, digits, '-' and '.'", workload.Name, workload.Kind)
 	}
 	return nil
-}
-
-func completeWorkloads(cmd *cobra.Command, args []string, typed string) (names []string, _ cobra.ShellCompDirective) {
-	flag := func(name string) string { return cmd.Flag(name).Value.String() }
-	cluster := clusterFlags{kubeconfig: flag("kubeconfig"), context: flag("context"), namespace: flag("namespace")}
-	kind := typed[:strings.Index(typed, "/")+1]
-	workload, _ := parseWorkload(kind) // only its kind is wanted
-	var list metav1.PartialObjectMetadataList
-	list.SetGroupVersionKind(appsv1.SchemeGroupVersion.WithKind(string(workload.Kind)))
-	if c, namespace, err := cluster.connect(); len(args) == 0 && err == nil && c.List(cmd.Context(), &list, client.InNamespace(namespace)) == nil {
-		for _, item := range list.Items {
-			if metav1.GetControllerOfNoCopy(&item) == nil {
-				names = append(names, kind+item.Name)
-			}
-		}
-	}
-	return names, cobra.ShellCompDirectiveNoFileComp
 }
 
 func (a *adoptCommand) run(ctx context.Context) error {

@@ -22,7 +22,7 @@ func newTop() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "top [NODE...]",
 		Short:             "Show the nodes, their cards and CPU pools, and who holds what",
-		ValidArgsFunction: cobra.NoFileCompletions,
+		ValidArgsFunction: nodeNames.each,
 		RunE: func(cmd *cobra.Command, nodes []string) error {
 			c, _, err := cluster.connect()
 			if err != nil {
@@ -31,6 +31,9 @@ func newTop() *cobra.Command {
 			snapshot, err := whatif.ReadOccupancy(cmd.Context(), c)
 			if err != nil {
 				return err
+			}
+			for i := range nodes {
+				nodes[i] = nodeName(nodes[i])
 			}
 			for _, name := range nodes {
 				if !slices.ContainsFunc(snapshot.Nodes, func(n *corev1.Node) bool { return n.Name == name }) {

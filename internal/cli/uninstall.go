@@ -45,7 +45,7 @@ the rest after it. Definitions, your objects and the namespace stay.
 The operator goes too, unless it still serves other clusters. With NAME, the
 operator removes Stowage from the cluster of that Installation.`,
 		Args:              cobra.MaximumNArgs(1),
-		ValidArgsFunction: installationNames(&u.cluster),
+		ValidArgsFunction: installationNames.first,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			ctx, cancel := u.limit.on(cmd.Context())
 			defer cancel()
@@ -175,7 +175,7 @@ func (u *uninstallCommand) sweep(ctx context.Context) (bool, error) {
 // installationGone gives the operator a moment, and then takes the finalizer off for it.
 func (u *uninstallCommand) installationGone(ctx context.Context) (bool, error) {
 	installation := &v1alpha1.Installation{}
-	if err := u.Get(ctx, u.key, installation); u.present == nil || isUnserved(err) {
+	if err := u.Get(ctx, u.key, installation); u.present == nil || kube.IsUnserved(err) {
 		return true, nil
 	} else if err != nil {
 		return false, err
@@ -194,9 +194,8 @@ func (u *uninstallCommand) removeOperator(ctx context.Context) error {
 		return nil
 	}
 	for _, kind := range []string{"Installation", "HostedScheduler"} {
-		served := &metav1.PartialObjectMetadataList{}
-		served.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(kind))
-		if err := u.List(ctx, served); err != nil && !isUnserved(err) {
+		served := kube.MetadataList(v1alpha1.GroupVersion.WithKind(kind))
+		if err := u.List(ctx, served); err != nil && !kube.IsUnserved(err) {
 			return err
 		} else if len(served.Items) > 0 {
 			u.tell("The operator stays, since it serves %s", words.Count(len(served.Items), kind))

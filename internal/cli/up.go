@@ -41,9 +41,10 @@ func newUp() *cobra.Command {
 loopback. Only the nodes are simulated: pods are scheduled, admitted and reported
 as running, but no container starts. Node groups grow and shrink in a simulated
 OpenStack. Your own kubeconfig is not touched.`,
-		Example: "  stowage up --demo\n  stowage up --nodes nodes.yaml --dir lab --detach\n  stowage up --nodes examples/autoscaling-nodes.yaml --scale-down-after 30s",
-		Args:    cobra.MatchAll(cobra.NoArgs, func(*cobra.Command, []string) error { return o.check() }),
-		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
+		Example:           "  stowage up --demo\n  stowage up --nodes nodes.yaml --dir lab --detach\n  stowage up --nodes examples/autoscaling-nodes.yaml --scale-down-after 30s",
+		Args:              cobra.MatchAll(cobra.NoArgs, func(*cobra.Command, []string) error { return o.check() }),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
 	}
 	addDirFlag(cmd, &o.dir)
 	cmd.Flags().StringVar(&o.nodes, "nodes", "", "Nodes to add: "+nodeFormats+" (default: four small nodes, if the sandbox has none)")
@@ -217,9 +218,10 @@ func invocation() string {
 func newDown() *cobra.Command {
 	var dir string
 	cmd := &cobra.Command{
-		Use:   "down",
-		Short: "Stop a sandbox, and keep its state",
-		Args:  cobra.NoArgs,
+		Use:               "down",
+		Short:             "Stop a sandbox, and keep its state",
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			wasRunning, err := sandbox.Dir(dir).Down(cmd.Context())
 			switch {

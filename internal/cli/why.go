@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"strconv"
@@ -10,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"stowage.dev/stowage/internal/why"
@@ -19,14 +19,15 @@ func newWhy() *cobra.Command {
 	var cluster clusterFlags
 	var output format
 	cmd := &cobra.Command{
-		Use:   "why POD",
-		Short: "Explain why a pod waits, or what it holds",
-		Long:  "Runs the scheduler's own plugins on a snapshot of the cluster, and names what the nearest node lacks.",
-		Args:  cobra.ExactArgs(1),
-		ValidArgsFunction: func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
-			return podNames(cmd.Context(), &cluster), cobra.ShellCompDirectiveNoFileComp
-		},
+		Use:               "why POD",
+		Short:             "Explain why a pod waits, or what it holds",
+		Long:              "Runs the scheduler's own plugins on a snapshot of the cluster, and names what the nearest node lacks.",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: podNames.first,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if key := podKey(args[0], metav1.NamespaceDefault); key.Namespace == "" || key.Name == "" || strings.Contains(key.Name, "/") {
+				return usagef("%q names no pod; write NAME, pod/NAME or NAMESPACE/NAME", args[0])
+			}
 			c, namespace, err := cluster.connect()
 			if err != nil {
 				return err
@@ -60,16 +61,6 @@ func podKey(argument, namespace string) client.ObjectKey {
 		namespace = prefix
 	}
 	return client.ObjectKey{Namespace: namespace, Name: name}
-}
-
-func podNames(ctx context.Context, cluster *clusterFlags) (names []string) {
-	var pods corev1.PodList
-	if c, namespace, err := cluster.connect(); err == nil && c.List(ctx, &pods, client.InNamespace(namespace)) == nil {
-		for _, pod := range pods.Items {
-			names = append(names, pod.Name)
-		}
-	}
-	return names
 }
 
 func printExplanation(w io.Writer, e *why.Explanation) {
