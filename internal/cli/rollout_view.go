@@ -72,18 +72,6 @@ func (v rolloutView) waysOn() (rows [][]string) {
 	return rows
 }
 
-var phaseColours = map[v1alpha1.RolloutPhase]string{
-	v1alpha1.PhaseRunning: "32", v1alpha1.PhasePaused: "33", v1alpha1.PhaseBlocked: "31", v1alpha1.PhaseFailed: "31",
-}
-
-// phase colours the text if it begins with the phase.
-func (s style) phase(text string, phase v1alpha1.RolloutPhase) string {
-	if colour, ok := phaseColours[phase]; ok && s.colour && strings.HasPrefix(text, string(phase)) {
-		return "\x1b[" + colour + "m" + text + "\x1b[0m"
-	}
-	return text
-}
-
 // wrap breaks text between words. A width that is not positive means any.
 func wrap(text string, width int) (lines []string) {
 	for word := range strings.FieldsSeq(text) {

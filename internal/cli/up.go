@@ -214,27 +214,3 @@ func invocation() string {
 	}
 	return words.Shell(os.Args[0])
 }
-
-func newDown() *cobra.Command {
-	var dir string
-	cmd := &cobra.Command{
-		Use:               "down",
-		Short:             "Stop a sandbox, and keep its state",
-		Args:              cobra.NoArgs,
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			wasRunning, err := sandbox.Dir(dir).Down(cmd.Context())
-			switch {
-			case err != nil:
-				return err
-			case wasRunning:
-				fmt.Fprintf(cmd.OutOrStdout(), "The sandbox has stopped. Its state stays in %s.\n", dir)
-			default:
-				fmt.Fprintf(cmd.OutOrStdout(), "No sandbox is running in %s.\n", dir)
-			}
-			return nil
-		},
-	}
-	addDirFlag(cmd, &dir)
-	return cmd
-}
