@@ -43,8 +43,12 @@ type options struct {
 func New() *cobra.Command {
 	var o options
 	cmd := &cobra.Command{
-		Use:               "stowage-agent",
-		Short:             "Publish a node's CPUs and cards, and give its containers what they were granted",
+		Use:   "stowage-agent",
+		Short: "Publish a node's CPUs and cards, and give its containers what they were granted",
+		Long: `Runs on every node. It reports the node's CPUs and cards in its NodeInventory
+and, as an NRI plugin, gives each container the cards and CPUs of its grant.
+It changes no container on a node that has not opted in.`,
+		Example:           `  stowage-agent --node-name gpu-1 --kubeconfig agent.kubeconfig`,
 		Version:           version.String(),
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 		Args:              cobra.MatchAll(cobra.NoArgs, func(*cobra.Command, []string) error { return o.validate() }),

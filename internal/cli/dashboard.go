@@ -19,6 +19,8 @@ func newDashboard() *cobra.Command {
 		Long: `Serves a read-only page on loopback until Ctrl-C, and prints its URL. It reads the
 cluster with your kubeconfig, so whoever has that URL, and can reach this machine's
 loopback, sees what you may see.`,
+		Example: `  stowage dashboard
+  stowage dashboard --context prod --address 127.0.0.1:8000`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -25,6 +25,8 @@ func newDoctor() *cobra.Command {
 and prints each finding with its fix. In a cluster without Stowage, it checks
 whether the cluster is fit for it. It changes nothing, and exits 1 if it finds an
 error. -o wide names all of a finding's nodes.`,
+		Example: `  stowage doctor
+  stowage doctor --context prod -o json`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -11,8 +11,12 @@ import (
 func newDown() *cobra.Command {
 	var dir string
 	cmd := &cobra.Command{
-		Use:               "down",
-		Short:             "Stop a sandbox, and keep its state",
+		Use:   "down",
+		Short: "Stop a sandbox, and keep its state",
+		Long: `Stops the sandbox in the folder, and returns once it has ended. Its nodes and
+objects stay for the next "stowage up"; delete the folder to be rid of them.`,
+		Example: `  stowage down
+  stowage down --dir lab`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {

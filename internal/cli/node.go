@@ -19,18 +19,26 @@ func newNode() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "node",
 		Short: "Hand a node's cards from a device plugin to Stowage, or back",
-		Args:  cobra.NoArgs,
-		RunE:  chooseSubcommand,
+		Long: `A node's cards belong to Stowage or to a device plugin, never to both. These
+commands move them safely, one node at a time, and each undoes the other.`,
+		Example: `  stowage node adopt gpu-1
+  stowage node release gpu-1`,
+		Args: cobra.NoArgs,
+		RunE: chooseSubcommand,
 	}
 	adopt, release := newHandover(handover.Adopt), newHandover(handover.Release)
 	adopt.Short = "Move a node's cards from its device plugin to Stowage"
 	adopt.Long = `Cordons the node, evicts the pods that have cards from the device plugin,
 switches the GPU Operator's plugin off, waits the 5 minutes that the kubelet
 takes to forget it, and uncordons the node. Other pods keep running.` + handoverHabits
+	adopt.Example = `  stowage node adopt gpu-1 --dry-run
+  stowage node adopt gpu-1 --yes`
 	release.Short = "Give a node's cards back to its device plugin"
 	release.Long = `Cordons the node, evicts the pods that have cards from Stowage, switches the
 GPU Operator's device plugin on, and uncordons the node once that offers the
 cards. Other pods keep running, and CPU pools stay as they are.` + handoverHabits
+	release.Example = `  stowage node release gpu-1
+  stowage node release gpu-1 --no-plugin`
 	cmd.AddCommand(adopt, release)
 	return cmd
 }

@@ -27,6 +27,8 @@ your own rights: the stock role view can look, and edit can steer.
 
 A command that does not apply, such as cancel with no update under way, changes
 nothing and exits with 1.`,
+		Example: `  stowage rollout status asr --watch
+  stowage rollout cancel asr -n speech`,
 		Args: cobra.NoArgs,
 		RunE: chooseSubcommand,
 	}

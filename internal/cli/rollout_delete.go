@@ -21,6 +21,8 @@ func newRolloutDelete() *cobra.Command {
 With --force they are removed from the API at once, also if an earlier delete is
 still waiting for them. Their cards count as free from then on, although their
 containers may run for a moment more, or for as long as their node is cut off.`,
+		Example: `  stowage rollout delete asr
+  stowage rollout delete asr --force`,
 	}
 	cmd.Flags().BoolVar(&force, "force", false, "Remove the pods at once, without their grace period")
 	cmd.Flags().BoolVar(&wait, "wait", true, "Return only when the Rollout is gone")

@@ -28,6 +28,8 @@ is deleted with its history. No update may be under way. If the command is
 interrupted the controller goes on; run it again to wait.
 
 Stop a GitOps tool from applying the Rollout first, or it will come back.`,
+		Example: `  stowage rollout release asr
+  stowage rollout release speech --to asr`,
 		Args: cobra.MatchAll(oneRollout, func(*cobra.Command, []string) error {
 			if to == "" {
 				return nil

@@ -19,6 +19,7 @@ func newRolloutPause() *cobra.Command {
 		Short: "Stop the update under way, or the next one",
 		Long: `Sets spec.paused. The update stops once the pods in flight are replaced.
 Scaling, cancelling and the replacement of lost pods go on.`,
+		Example: `  stowage rollout pause asr`,
 	})
 }
 
@@ -28,6 +29,7 @@ func newRolloutResume() *cobra.Command {
 		Short: "Go on after a pause, a manual step or a passed deadline",
 		Long: `Lifts whatever halts the update. A manual update takes one step for each resume,
 and resumes cannot be saved up. A deadline that has passed starts afresh.`,
+		Example: `  stowage rollout resume asr`,
 	})
 }
 
@@ -38,6 +40,7 @@ func newRolloutCancel() *cobra.Command {
 		Long: `Brings the pods back to the last revision that was rolled out in full, within
 the strategy's budgets. The spec stays as it is, so applying the same manifest
 again does not restart the update; a new template does, and so does retry.`,
+		Example: `  stowage rollout cancel asr`,
 	})
 }
 
@@ -45,6 +48,9 @@ func newRolloutRetry() *cobra.Command {
 	return plainVerb(verb.Retry, "retried", &cobra.Command{
 		Use:   "retry NAME",
 		Short: "Start again an update that was cancelled or rolled back",
+		Long: `Takes back a cancel or an automatic rollback, so that the pods are brought to
+the spec's template after all. The spec stays as it is.`,
+		Example: `  stowage rollout retry asr`,
 	})
 }
 
@@ -103,6 +109,8 @@ func newRolloutScale() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "scale NAME --replicas N",
 		Short: "Set the number of pods, also during an update",
+		Long: `Sets spec.replicas, and does not wait for the pods. A HorizontalPodAutoscaler
+or a tool that applies the spec from Git will set it again.`,
 		Example: `  stowage rollout scale asr --replicas 5
   stowage rollout scale asr 5`,
 		Args: func(cmd *cobra.Command, args []string) error {

@@ -19,8 +19,14 @@ func newTop() *cobra.Command {
 	var cluster clusterFlags
 	var output format
 	cmd := &cobra.Command{
-		Use:               "top [NODE...]",
-		Short:             "Show the nodes, their cards and CPU pools, and who holds what",
+		Use:   "top [NODE...]",
+		Short: "Show the nodes, their cards and CPU pools, and who holds what",
+		Long: `Draws each card and CPU pool with the pods that hold a part of it, and names the
+pods that wait. The amounts are what was granted, not what is being used.
+-o wide adds the cards' UUIDs, and the nodes' CPU and memory.`,
+		Example: `  stowage top
+  stowage top t4-1 t4-2 -o wide
+  stowage top -n speech -o json`,
 		ValidArgsFunction: nodeNames.each,
 		RunE: func(cmd *cobra.Command, nodes []string) error {
 			c, _, err := cluster.connect()

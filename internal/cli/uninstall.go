@@ -44,6 +44,8 @@ the rest after it. Definitions, your objects and the namespace stay.
 
 The operator goes too, unless it still serves other clusters. With NAME, the
 operator removes Stowage from the cluster of that Installation.`,
+		Example: `  stowage uninstall
+  stowage uninstall tenant-a -n tenants`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: installationNames.first,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {

@@ -19,9 +19,13 @@ func newWhy() *cobra.Command {
 	var cluster clusterFlags
 	var output format
 	cmd := &cobra.Command{
-		Use:               "why POD",
-		Short:             "Explain why a pod waits, or what it holds",
-		Long:              "Runs the scheduler's own plugins on a snapshot of the cluster, and names what the nearest node lacks.",
+		Use:   "why POD",
+		Short: "Explain why a pod waits, or what it holds",
+		Long: `For a pod that waits, runs the scheduler's own plugins on a snapshot of the
+cluster, and names what the nearest node lacks. For one that has a node, shows
+its grant. POD is NAME, pod/NAME or NAMESPACE/NAME.`,
+		Example: `  stowage why asr-0 -n speech
+  stowage why speech/asr-0 -o yaml`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: podNames.first,
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -43,6 +43,10 @@ func New() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "operator",
 		Short: "Keep Installations and HostedSchedulers as their specs say",
+		Long: `Installs, upgrades, repairs and removes Stowage in this cluster and in others, as
+their Installations say, and runs the schedulers that HostedSchedulers describe.
+It first brings the definitions of those two resources up to date.`,
+		Example: `  stowage-control operator --image registry.example/stowage/stowage-control:v0.1.0`,
 		Args: cobra.MatchAll(cobra.NoArgs, func(*cobra.Command, []string) error {
 			if _, _, ok := manifests.ControlProgram.Split(o.image); !ok {
 				return fmt.Errorf("--image is %q; give one such as %s", o.image, manifests.ControlProgram.Image("registry.example", "v0.1.0"))

@@ -35,14 +35,14 @@ type Options struct {
 
 // AddFlags registers the options, and sets their defaults.
 func (o *Options) AddFlags(flags *pflag.FlagSet) {
-	flags.StringVar(&o.Socket, "nri-socket", api.DefaultSocketPath, "the container runtime's NRI socket")
+	flags.StringVar(&o.Socket, "nri-socket", api.DefaultSocketPath, "The container runtime's NRI socket")
 	flags.StringSliceVar(&o.ExemptNamespaces, "exempt-namespaces", []string{"gpu-operator", "nvidia-gpu-operator"},
-		"namespaces whose containers may see cards without a grant")
-	flags.StringVar(&o.Isolation, "isolation", isolationNone, "what holds a share of a card to its size: none or hami-core")
-	flags.StringVar(&o.HAMiLibrary, "hami-library", "", "path of HAMi-core's libvgpu.so, for --isolation=hami-core")
-	flags.StringVar(&o.Launcher, "launcher", "", "path of stowage-launch (default: beside this program)")
-	flags.StringVar(&o.StateDir, "state-dir", "/var/lib/stowage", "directory for what must outlive the agent; it must have the same path on the host")
-	flags.StringVar(&o.CgroupRoot, "cgroup-root", "/sys/fs/cgroup", "where the host's cgroups are mounted, for lifting the CFS quota of a pod with exclusive cores")
+		"Namespaces whose containers may see cards without a grant")
+	flags.StringVar(&o.Isolation, "isolation", isolationNone, "What holds a share of a card to its size: none or hami-core")
+	flags.StringVar(&o.HAMiLibrary, "hami-library", "", "The path of HAMi-core's libvgpu.so, for --isolation=hami-core")
+	flags.StringVar(&o.Launcher, "launcher", "", "The path of stowage-launch (default: beside this program)")
+	flags.StringVar(&o.StateDir, "state-dir", "/var/lib/stowage", "The directory for what must outlive the agent; it must have the same path on the host")
+	flags.StringVar(&o.CgroupRoot, "cgroup-root", "/sys/fs/cgroup", "Where the host's cgroups are mounted, for lifting the CFS quota of a pod with exclusive cores")
 }
 
 // Validate reports the first flag that cannot work.

@@ -20,8 +20,11 @@ func NewWaitCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "wait",
 		Short: "Wait until an API server is ready, and takes the credentials",
-		Args:  cobra.NoArgs,
-		RunE:  func(*cobra.Command, []string) error { return awaitServer(signals.SetupSignalHandler(), path) },
+		Long: `Asks the API server once a second, and exits when it answers that it is ready.
+It is the init container of a HostedScheduler's pods, and never gives up.`,
+		Example: `  stowage-control wait --kubeconfig tenant.kubeconfig`,
+		Args:    cobra.NoArgs,
+		RunE:    func(*cobra.Command, []string) error { return awaitServer(signals.SetupSignalHandler(), path) },
 	}
 	cmd.Flags().StringVar(&path, "kubeconfig", "", "Path to a kubeconfig (default: the pod's ServiceAccount)")
 	return cmd
