@@ -80,3 +80,11 @@ func TestAllocatableAdvice(t *testing.T) {
 		}
 	}
 }
+
+func TestAMachineThatCannotExistHasNoTopology(t *testing.T) {
+	for _, size := range [][3]int{{0, 4, 2}, {1, 4, 0}, {-1, -4, 2}, {2, 4096, 2}, {1 << 32, 1 << 30, 4}} {
+		if got := RegularTopology(size[0], size[1], size[2]); got != nil {
+			t.Errorf("%v has the topology %v", size, got)
+		}
+	}
+}

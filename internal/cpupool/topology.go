@@ -11,7 +11,8 @@ import (
 // with more CPUs than Linux supports has none.
 func RegularTopology(sockets, coresPerSocket, threadsPerCore int) (numaNodes []v1alpha1.NUMACores) {
 	cores := sockets * coresPerSocket
-	if cores == 0 || cores*threadsPerCore > v1alpha1.MaxCPUs {
+	// Each factor is checked too, since their product may have overflowed.
+	if min(sockets, coresPerSocket, threadsPerCore) < 1 || max(sockets, coresPerSocket, threadsPerCore, cores*threadsPerCore) > v1alpha1.MaxCPUs {
 		return nil
 	}
 	threads := make([]int, threadsPerCore)

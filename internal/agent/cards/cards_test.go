@@ -171,6 +171,7 @@ func TestAFaultyFileOfCardsSaysWhy(t *testing.T) {
 		"":                                `write "cards: []" for none`,
 		with("memory", "ram"):             `unknown field "ram"`,
 		with("16Gi", "16"):                "card 0: memory is 16; give an amount such as 16Gi",
+		with("16Gi", "'1e-999999999'"):    "is out of range",
 		with("GPU-0", "a b"):              `uuid is "a b"`,
 		with("Tesla T4", "NVIDIA"):        `model is "NVIDIA"`,
 		with("/dev/null", "null0"):        "give absolute ones",
@@ -181,4 +182,25 @@ func TestAFaultyFileOfCardsSaysWhy(t *testing.T) {
 			t.Errorf("%s: got %v, want %q", content, err, want)
 		}
 	}
+}
+
+// The API server would refuse a whole inventory for one bad card, and a runtime a whole spec.
+func FuzzFile(f *testing.F) {
+	f.Add("cards: []")
+	f.Add("cards: [" + standInCard + ", {uuid: b, model: A100, memory: 4e10, numaNode: 1, mig: true, processes: [{pid: 1, memory: -1, percent: 7}]}]")
+	f.Add("cards: [&a " + standInCard + ", *a]")
+	f.Fuzz(func(t *testing.T, content string) {
+		report, err := fileWith(t, content).Read(t.Context(), true)
+		if err != nil {
+			return
+		}
+		uuids := map[string]bool{}
+		for i, card := range report.Cards {
+			if uuids[card.UUID] || int(card.Index) != i || card.Model == "" || card.MemoryMiB < 1 || card.MemoryMiB > v1alpha1.MaxGPUMemoryMiB {
+				t.Errorf("card %d is %+v", i, card)
+			}
+			uuids[card.UUID] = true
+		}
+		must(t, KeepSpec(t.TempDir(), "stowage.dev/gpu", report.Spec))
+	})
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -22,21 +23,33 @@ import (
 type File string
 
 type standIn struct {
-	UUID        string            `json:"uuid"`
-	Model       string            `json:"model"`
-	Memory      resource.Quantity `json:"memory"`
-	NUMANode    *int32            `json:"numaNode"`
-	Unhealthy   bool              `json:"unhealthy"`
-	MIG         bool              `json:"mig"`
+	UUID        string `json:"uuid"`
+	Model       string `json:"model"`
+	Memory      amount `json:"memory"`
+	NUMANode    *int32 `json:"numaNode"`
+	Unhealthy   bool   `json:"unhealthy"`
+	MIG         bool   `json:"mig"`
 	DeviceNodes []struct {
 		Path     string `json:"path"`
 		HostPath string `json:"hostPath"`
 	} `json:"deviceNodes"`
 	Processes []struct {
-		PID     uint32            `json:"pid"`
-		Memory  resource.Quantity `json:"memory"`
-		Percent uint8             `json:"percent"`
+		PID     uint32 `json:"pid"`
+		Memory  amount `json:"memory"`
+		Percent uint8  `json:"percent"`
 	} `json:"processes"`
+}
+
+// amount is a quantity without a long exponent, for which the parser would write out every digit.
+type amount struct{ resource.Quantity }
+
+var longExponent = regexp.MustCompile(`[eE][-+]?[0-9]{3}`)
+
+func (a *amount) UnmarshalJSON(data []byte) error {
+	if longExponent.Match(data) {
+		return fmt.Errorf("%.40s is out of range; give an amount such as 16Gi", data)
+	}
+	return a.Quantity.UnmarshalJSON(data)
 }
 
 // Read implements [Source].

@@ -122,6 +122,9 @@ func (h Host) CDIHiddenBy(runtime Runtime, config, dir string) (path string, _ e
 	return path, nil
 }
 
+// mostFiles ends imports that go round through links, by which one file has ever new paths.
+const mostFiles = 1000
+
 // readAll returns the runtime's files in the runtime's order.
 func (h Host) readAll(runtime Runtime, config string) (files []configFile, _ error) {
 	queue := []string{config}
@@ -134,9 +137,6 @@ func (h Host) readAll(runtime Runtime, config string) (files []configFile, _ err
 	}
 	for i := 0; i < len(queue); i++ {
 		path := queue[i]
-		if slices.Contains(queue[:i], path) {
-			continue
-		}
 		file, err := h.readConfig(path)
 		if runtime == CRIO && i == 0 && len(queue) > 1 && errors.Is(err, fs.ErrNotExist) {
 			continue // its packages bring only drop-ins
@@ -147,7 +147,15 @@ func (h Host) readAll(runtime Runtime, config string) (files []configFile, _ err
 		if err != nil {
 			return nil, err
 		}
-		files, queue = append(files, file), append(queue, imported...)
+		files = append(files, file)
+		for _, next := range imported {
+			if !slices.Contains(queue, next) {
+				queue = append(queue, next)
+			}
+			if len(queue) > mostFiles {
+				return nil, fmt.Errorf("%s leads to more than %d files; look for a link to a directory that imports itself", config, mostFiles)
+			}
+		}
 	}
 	return files, nil
 }

@@ -113,3 +113,46 @@ func TestCPUManagerPolicy(t *testing.T) {
 		}
 	}
 }
+
+func TestImportsThatBranchForEverAreRefused(t *testing.T) {
+	host := files{Containerd.Config: "imports = ['a/config.toml', 'b/config.toml']", "/etc/containerd/a": "->.", "/etc/containerd/b": "->."}.host(t)
+	if _, err := host.Validator(Containerd, Containerd.Config); !strings.Contains(fmt.Sprint(err), "more than 1000 files") {
+		t.Errorf("got %v", err)
+	}
+}
+
+// Whatever the main file holds, a drop-in has the last word, and a fault is an error.
+func FuzzRuntimeConfig(f *testing.F) {
+	f.Add(CRIO.setting(CRIO.EnableKey, false), true)
+	f.Add(CRIO.setting(CRIO.TolerateKey, "skip")+"[crio.runtime]\ncdi_spec_dirs = ['/etc/cdi', '../..']", false)
+	f.Add("imports = ['*.d/*', 'crio.conf']\n"+Containerd.setting(Containerd.EnableKey, true), true)
+	f.Add("imports = ['[*']", true)
+	f.Add("crio = 1", false)
+	f.Fuzz(func(t *testing.T, main string, enabled bool) {
+		const dropIn, specs = "/etc/crio/crio.conf.d/nri.conf", "/var/run/cdi"
+		host := files{
+			CRIO.Config: "\n" + main, // which is then no link
+			dropIn:      CRIO.setting(CRIO.EnableKey, enabled) + "[crio.runtime]\ncdi_spec_dirs = ['" + specs + "']",
+		}.host(t)
+		got, err := host.Validator(CRIO, CRIO.Config)
+		if err == nil && (got.EnabledIn != dropIn || got.Enabled != enabled) {
+			t.Errorf("the drop-in says %t, and the result is %+v", enabled, got)
+		}
+		if hiddenBy, err := host.CDIHiddenBy(CRIO, CRIO.Config, specs); err == nil && hiddenBy != "" {
+			t.Errorf("%s is said to hide a directory that the drop-in lists", hiddenBy)
+		}
+	})
+}
+
+func FuzzCPUManagerPolicy(f *testing.F) {
+	for _, seed := range []string{`{"policyName":"static","defaultCpuSet":"0-3","checksum":1}`, `{"policyName":""}`, `{"policyName":`, "null"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, state string) {
+		const path = "/kubelet/" + CPUManagerState
+		policy, err := files{path: " " + state}.host(t).CPUManagerPolicy("/kubelet")
+		if (policy == "") != strings.Contains(fmt.Sprint(err), path) {
+			t.Errorf("want a policy, or an error that names the file; got %q and %v", policy, err)
+		}
+	})
+}

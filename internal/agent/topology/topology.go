@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/cpuset"
 
 	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/request"
 )
 
 // Topology is the CPUs that are online.
@@ -104,9 +105,13 @@ func readList(elements ...string) (cpuset.CPUSet, error) {
 	if err != nil {
 		return cpuset.New(), err
 	}
-	cpus, err := cpuset.Parse(strings.TrimSpace(string(data)))
+	list := strings.TrimSpace(string(data))
+	if list == "" {
+		return cpuset.New(), nil
+	}
+	cpus, err := request.ParseCPUs(list)
 	if err != nil {
-		return cpuset.New(), fmt.Errorf("%s is not a CPU list: %w", path, err)
+		return cpuset.New(), fmt.Errorf("%s: %w", path, err)
 	}
 	return cpus, nil
 }

@@ -13,6 +13,7 @@ import (
 	"k8s.io/utils/cpuset"
 
 	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/request"
 )
 
 // machine has a NUMA node for each socket.
@@ -109,7 +110,7 @@ func TestNodesThatLackMemoryOrCPUs(t *testing.T) {
 }
 
 func TestAFaultNamesItsFile(t *testing.T) {
-	for content, file := range map[string]string{"": "cpu/online", "all": "cpu/online", "0-1": "cpu/cpu1/topology/thread_siblings_list"} {
+	for content, file := range map[string]string{"": "cpu/online", "all": "cpu/online", "0-99999999999": "cpu/online", "0-1": "cpu/cpu1/topology/thread_siblings_list"} {
 		root := machine{sockets: 1, cores: 1, threads: 1, files: map[string]string{"cpu/online": content}}.sysfs(t)
 		if _, err := Read(root); !strings.Contains(fmt.Sprint(err), filepath.Join(root, "devices/system", file)) {
 			t.Errorf("with %q online: %v", content, err)
@@ -121,4 +122,28 @@ func TestThisMachine(t *testing.T) {
 	if got, err := Read("/sys"); err != nil || got.Online.Size() < runtime.NumCPU() || len(got.Nodes) == 0 {
 		t.Errorf("got %v, %v", got, err)
 	}
+}
+
+func FuzzRead(f *testing.F) {
+	f.Add("0-3", "0,2", "1,3", "0-1")
+	f.Add("0,2-3", "", "0-9", "1-2,7")
+	f.Add("0-3", "0-3", "0-3", "0-99999999999")
+	f.Add("3-0", "0", "1", "0")
+	f.Fuzz(func(t *testing.T, online, first, second, siblings string) {
+		got, err := Read(machine{sockets: 2, cores: 1, threads: 2, files: map[string]string{
+			"cpu/online": online, "node/node0/cpulist": first, "node/node1/cpulist": second, "cpu/cpu0/topology/thread_siblings_list": siblings,
+		}}.sysfs(t))
+		if err != nil {
+			return
+		}
+		// This is how the scheduler reads the result. It refuses a CPU that is in two cores.
+		cores, err := request.Cores(got.Nodes)
+		var inCores []int
+		for _, core := range cores {
+			inCores = append(inCores, core.Threads...)
+		}
+		if err != nil || !cpuset.New(inCores...).Equals(got.Online) {
+			t.Errorf("the cores %v do not divide the CPUs %s: %v", got.Nodes, got.Online, err)
+		}
+	})
 }

@@ -118,3 +118,19 @@ func TestAnUncappedShareCanOverrunOnlyItsMemory(t *testing.T) {
 		}
 	}
 }
+
+// A container names the cgroups below its own, and must not get its processes charged to another that way.
+func FuzzCgroup(f *testing.F) {
+	f.Add("")
+	f.Add(id("b"))
+	f.Add("x\n0::/" + id("b"))
+	f.Fuzz(func(t *testing.T, below string) {
+		proc, own := t.TempDir(), &plugin.Container{Name: "own"}
+		if err := os.CopyFS(proc, fstest.MapFS{"1/cgroup": {Data: []byte("0::/kubepods/pod1/" + id("a") + "/" + below)}}); err != nil {
+			t.Fatal(err)
+		}
+		if got := containerOf(proc, 1, map[string]*plugin.Container{id("a"): own, id("b"): {Name: "other"}}); got != own {
+			t.Errorf("the process is charged to %+v", got)
+		}
+	})
+}

@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
 )
 
 const token = "s3cr3t"
@@ -46,4 +49,33 @@ func TestARefusalNamesTheCauseAndNoCredential(t *testing.T) {
 			}
 		})
 	}
+}
+
+// Parse calls no server, so neither does this.
+func FuzzParse(f *testing.F) {
+	f.Add(file("", "", ""))
+	f.Add(file("insecure-skip-tls-verify: true", "as: other", "username: a"))
+	f.Add(file("Certificate-Authority: ca.crt", "tokenfile: token", "Exec: {command: touch}"))
+	f.Add(file("", "<<: {tokenFile: token}", ""))
+	f.Add("{apiVersion: v1, kind: Config, current-context: c, contexts: [{name: c}], clusters: [null], users: [null]}")
+	f.Fuzz(func(t *testing.T, text string) {
+		got, err := Parse([]byte(text))
+		if err != nil {
+			return
+		}
+		// A hosted scheduler is given the configuration as it is written again.
+		written, err := clientcmd.Write(*got.Config)
+		if err != nil {
+			t.Fatal(err)
+		}
+		again, err := Parse(written)
+		if err != nil {
+			t.Fatalf("written again, it is refused: %v\n%s", err, written)
+		}
+		for _, c := range []*rest.Config{got.REST, again.REST} {
+			if c.ExecProvider != nil || c.AuthProvider != nil || c.BearerTokenFile+c.CAFile+c.CertFile+c.KeyFile != "" || c.Timeout != Patience {
+				t.Errorf("it would run a program, read a file or wait for ever: %v", c)
+			}
+		}
+	})
 }
