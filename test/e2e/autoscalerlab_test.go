@@ -1,10 +1,8 @@
 package e2e
 
 import (
-	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
 	"syscall"
@@ -52,8 +50,6 @@ func newFarm(t *testing.T, dir sandbox.Dir) *farm {
 	must(t, err)
 	return &farm{newLab(t, dir, 0, 1), cloud}
 }
-
-func t4s(cards int) string { return fmt.Sprintf("gpus: {count: %d, model: T4, memory: 16Gi}", cards) }
 
 func (f *farm) named(short string) string { return f.name + "-" + short }
 
@@ -188,17 +184,4 @@ func (f *farm) crashAutoscaler() {
 		pid := f.autoscalerPID()
 		return unless(pid > 0 && pid != dead, "the autoscaler has not been started again")
 	})
-}
-
-// runToItsEnd is for a command of `stowage-control` that is to stop by itself.
-func runToItsEnd(t *testing.T, component sandbox.Component, flags ...string) (stderr string, exitCode int) {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	defer cancel()
-	cmd := exec.CommandContext(ctx, os.Args[0], append([]string{sandbox.ChildCommand, string(component)}, flags...)...)
-	_, err := cmd.StdinPipe() // a component ends when this closes
-	must(t, err)
-	output, _ := cmd.CombinedOutput()
-	must(t, ctx.Err())
-	return string(output), cmd.ProcessState.ExitCode()
 }

@@ -3,7 +3,6 @@ package e2e
 import (
 	"bytes"
 	"context"
-	"errors"
 	"net"
 	"os"
 	"os/exec"
@@ -11,58 +10,55 @@ import (
 	"syscall"
 	"testing"
 
-	"k8s.io/component-base/cli"
-	kubescheduler "k8s.io/kubernetes/cmd/kube-scheduler/app"
-
 	"stowage.dev/stowage/internal/sandbox"
 )
 
 // apiServer starts etcd and an API server, without scheduler, controllers or kubelets.
 func apiServer(t *testing.T, emulatedVersion string) sandbox.Dir {
 	t.Helper()
-	server, err := sandbox.StartAPIServer(t.Context(), sandbox.Config{Dir: sandbox.Dir(t.TempDir()), EmulatedVersion: emulatedVersion})
+	return apiServerWith(t, sandbox.Config{EmulatedVersion: emulatedVersion})
+}
+
+func apiServerWith(t *testing.T, config sandbox.Config) sandbox.Dir {
+	t.Helper()
+	config.Dir = sandbox.Dir(t.TempDir())
+	server, err := sandbox.StartAPIServer(t.Context(), config)
 	must(t, err)
 	t.Cleanup(server.Stop)
 	return server.Dir
 }
 
-// start runs a command of `stowage-control` until the test ends, or it is sent a signal.
+// componentCommand has the test binary be one of a sandbox's components.
+func componentCommand(ctx context.Context, t *testing.T, component sandbox.Component, flags ...string) *exec.Cmd {
+	t.Helper()
+	cmd := exec.CommandContext(ctx, os.Args[0], append([]string{sandbox.ChildCommand, string(component)}, flags...)...)
+	_, err := cmd.StdinPipe() // a component ends when this closes
+	must(t, err)
+	return cmd
+}
+
+// start runs a component until the test ends, or it is sent a signal.
 func start(t *testing.T, component sandbox.Component, flags ...string) (stop func(syscall.Signal)) {
 	t.Helper()
-	return startSelf(t, append([]string{sandbox.ChildCommand, string(component)}, flags...)...)
-}
-
-func startScheduler(t *testing.T, flags ...string) {
-	t.Helper()
-	start(t, sandbox.Scheduler, append(flags, "--secure-port=0")...)
-}
-
-// stockScheduler is the first argument that makes the test binary an unchanged kube-scheduler.
-const stockScheduler = "kube-scheduler"
-
-func runStockScheduler(flags []string) int {
-	command := kubescheduler.NewSchedulerCommand()
-	command.SetArgs(flags)
-	return cli.Run(command)
-}
-
-func startSelf(t *testing.T, args ...string) (stop func(syscall.Signal)) {
-	t.Helper()
 	var output bytes.Buffer
-	cmd := exec.CommandContext(t.Context(), os.Args[0], args...)
+	cmd := componentCommand(t.Context(), t, component, flags...)
 	cmd.Stderr = &output
-	_, err := cmd.StdinPipe() // a component ends when this closes
-	must(t, errors.Join(err, cmd.Start()))
+	must(t, cmd.Start())
 	wait := sync.OnceValue(cmd.Wait)
 	t.Cleanup(func() {
 		if _ = wait(); t.Failed() {
-			t.Logf("The log of %v:\n%s", args, &output)
+			t.Logf("The log of %s %v:\n%s", component, flags, &output)
 		}
 	})
 	return func(signal syscall.Signal) {
 		must(t, cmd.Process.Signal(signal))
 		_ = wait()
 	}
+}
+
+func startScheduler(t *testing.T, flags ...string) {
+	t.Helper()
+	start(t, sandbox.Scheduler, append(flags, "--secure-port=0")...)
 }
 
 // freeAddress returns one on loopback.
@@ -72,4 +68,15 @@ func freeAddress(t *testing.T) string {
 	must(t, err)
 	defer listener.Close()
 	return listener.Addr().String()
+}
+
+// runToItsEnd is for a command of `stowage-control` that is to stop by itself.
+func runToItsEnd(t *testing.T, component sandbox.Component, flags ...string) (stderr string, exitCode int) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	cmd := componentCommand(ctx, t, component, flags...)
+	output, _ := cmd.CombinedOutput()
+	must(t, ctx.Err())
+	return string(output), cmd.ProcessState.ExitCode()
 }

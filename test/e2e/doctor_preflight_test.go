@@ -26,12 +26,10 @@ import (
 
 func TestDoctorBeforeAndWhileInstalling(t *testing.T) {
 	t.Parallel()
-	server, err := sandbox.StartAPIServer(t.Context(), sandbox.Config{Dir: sandbox.Dir(t.TempDir()), WithoutStowage: true})
+	dir := apiServerWith(t, sandbox.Config{WithoutStowage: true})
+	c, err := dir.Client()
 	must(t, err)
-	t.Cleanup(server.Stop)
-	c, err := server.Dir.Client()
-	must(t, err)
-	l, admin := &lab{t, c, server.Dir, "lab"}, server.Dir.Kubeconfig()
+	l, admin := &lab{t, c, dir, "lab"}, dir.Kubeconfig()
 	// It has no address, so the API server has no kubelet to call.
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "gpu-1"}, Status: corev1.NodeStatus{
 		Conditions:  []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
@@ -94,7 +92,7 @@ func TestDoctorBeforeAndWhileInstalling(t *testing.T) {
 		node.Labels = map[string]string{corev1.LabelOSStable: "linux", v1alpha1.LabelManageGPUs: "true"}
 	})
 	eventually(t, func() error { return l.Create(t.Context(), agent) }) // admission has to see the priority class
-	startSelf(t, stockScheduler, "--kubeconfig="+admin, "--secure-port=0", "--leader-elect=false")
+	start(t, sandbox.KubeScheduler, "--kubeconfig="+admin, "--secure-port=0", "--leader-elect=false")
 	eventually(t, func() error {
 		return errors.Join(l.Get(t.Context(), client.ObjectKeyFromObject(agent), agent), unless(refusalOf(agent) != "", "the agent has not been tried"))
 	})

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -37,13 +36,6 @@ func (l *lab) runGPUManager(name string, labels map[string]string) {
 	l.edit(node, func() { node.Labels = labels })
 }
 
-func writeFile(t *testing.T, format string, args ...any) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), "file")
-	must(t, os.WriteFile(path, fmt.Appendf(nil, format, args...), 0o600))
-	return path
-}
-
 func TestAStockSchedulerPlacesVCudaPodsThroughTheExtender(t *testing.T) {
 	t.Parallel()
 	state, err := shared.State()
@@ -59,7 +51,7 @@ func TestAStockSchedulerPlacesVCudaPodsThroughTheExtender(t *testing.T) {
 				Spec:       v1alpha1.GPUQuotaSpec{Limits: []v1alpha1.GPULimit{{Model: "T4", Cards: resource.MustParse("2.6")}}, GPUPools: []string{"east"}},
 			}
 			l.create(quota)
-			startSelf(t, stockScheduler, "--secure-port=0", "--config="+writeFile(t, `
+			start(t, sandbox.KubeScheduler, "--secure-port=0", "--config="+writeFile(t, `
 apiVersion: kubescheduler.config.k8s.io/v1
 kind: KubeSchedulerConfiguration
 clientConnection: {kubeconfig: %q}

@@ -3,14 +3,10 @@ package e2e
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"log"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -22,8 +18,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"stowage.dev/stowage/api/v1alpha1"
@@ -70,31 +64,6 @@ func TestKillingTheSchedulerInABurstOverbooksNothing(t *testing.T) {
 		t.Errorf("%d pods have grants, and there is room for %d", got, room)
 	}
 	must(t, l.DeleteAllOf(t.Context(), &corev1.Pod{}, client.InNamespace(l.name), client.GracePeriodSeconds(0)))
-}
-
-// meddling may answer a request itself, or pass it on.
-type meddling func(w http.ResponseWriter, r *http.Request, server http.Handler)
-
-// meddler stands between a scheduler and its API server.
-func meddler(t *testing.T, dir sandbox.Dir, meddle meddling) (masterFlag string) {
-	t.Helper()
-	return "--master=" + proxyFor(t, dir, sandbox.Scheduler, meddle)
-}
-
-// proxyFor returns the URL of a proxy that has a component's rights.
-func proxyFor(t *testing.T, dir sandbox.Dir, component sandbox.Component, meddle meddling) string {
-	t.Helper()
-	config, err := clientcmd.BuildConfigFromFlags("", dir.KubeconfigOf(component))
-	must(t, err)
-	target, err := url.Parse(config.Host)
-	must(t, err)
-	server := httputil.NewSingleHostReverseProxy(target)
-	server.FlushInterval, server.ErrorLog = -1, log.New(io.Discard, "", 0)
-	server.Transport, err = rest.TransportFor(config)
-	must(t, err)
-	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { meddle(w, r, server) }))
-	t.Cleanup(proxy.Close)
-	return proxy.URL
 }
 
 func TestABindInDoubtKeepsItsShare(t *testing.T) {
@@ -152,20 +121,6 @@ func TestABindInDoubtKeepsItsShare(t *testing.T) {
 	})
 }
 
-// gatedWriter holds a response back while its gate is locked.
-type gatedWriter struct {
-	http.ResponseWriter
-	gate *sync.RWMutex
-}
-
-func (w gatedWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
-
-func (w gatedWriter) Write(data []byte) (int, error) {
-	w.gate.RLock()
-	defer w.gate.RUnlock()
-	return w.ResponseWriter.Write(data)
-}
-
 func TestANewLeaderWaitsForTheOldOnesLastBinds(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, apiServer(t, ""), 1, 1)
@@ -207,13 +162,6 @@ func TestANewLeaderWaitsForTheOldOnesLastBinds(t *testing.T) {
 	})
 	catchUp()
 	l.unschedulable("waiting")
-}
-
-func unless(holds bool, problem string) error {
-	if holds {
-		return nil
-	}
-	return errors.New(problem)
 }
 
 func TestTheSchedulerMatchesAnOlderServerAndTakesAConfigFile(t *testing.T) {

@@ -31,10 +31,9 @@ type tenancy struct {
 
 func newTenancy(t *testing.T) tenancy {
 	t.Helper()
-	server, err := sandbox.StartAPIServer(t.Context(), sandbox.Config{Dir: sandbox.Dir(t.TempDir()), WithoutStowage: true, EmulatedVersion: "1.34"})
-	must(t, err)
-	t.Cleanup(server.Stop)
-	tenant := &plainCluster{lab: namespaceIn(t, server.Dir)}
+	dir := apiServerWith(t, sandbox.Config{WithoutStowage: true, EmulatedVersion: "1.34"})
+	tenant := &plainCluster{lab: namespaceIn(t, dir)}
+	var err error
 	tenant.machines, _, err = input.ReadNodes(input.Stdin, strings.NewReader(
 		fmt.Sprintf("nodeGroups: [{name: %s, count: 2, cpu: {sockets: 1, coresPerSocket: 8, threadsPerCore: 2}, memory: 64Gi, gpus: {count: 1, model: T4, memory: 16Gi}}]", tenant.name)))
 	must(t, err)
@@ -43,7 +42,7 @@ func newTenancy(t *testing.T) tenancy {
 	}
 	busy, idle := tenant.machines[0].Node.Name, tenant.machines[1].Node.Name
 	tenant.submit("ballast", onNode(busy), scheduledBy(""), limit(corev1.ResourceCPU, "8"), limit(corev1.ResourceMemory, "32Gi"))
-	return tenancy{namespaceIn(t, shared).host("tenant", textOfFile(t, server.Dir.Kubeconfig()), hostedSpec{Replicas: new(int32(0))}), tenant, busy, idle}
+	return tenancy{namespaceIn(t, shared).host("tenant", textOfFile(t, dir.Kubeconfig()), hostedSpec{Replicas: new(int32(0))}), tenant, busy, idle}
 }
 
 func TestEveryHostedProfileSchedulesInAnotherCluster(t *testing.T) {

@@ -3,7 +3,6 @@ package e2e
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -125,11 +124,4 @@ func (h hosting) runPod() (_ *containerRun, address string) {
 	scheduler := pod.start("scheduler", "--bind-address="+host, "--secure-port="+port)
 	scheduler.awaitProbes(address)
 	return scheduler, address
-}
-
-func textOfFile(t *testing.T, path string) string {
-	t.Helper()
-	data, err := os.ReadFile(path)
-	must(t, err)
-	return string(data)
 }

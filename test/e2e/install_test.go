@@ -116,10 +116,8 @@ func (l *lab) isTerminating(name string) bool {
 // Nothing runs the operator here.
 func TestAnInstallationThatNeverStartedCanBeRemoved(t *testing.T) {
 	t.Parallel()
-	server, err := sandbox.StartAPIServer(t.Context(), sandbox.Config{Dir: sandbox.Dir(t.TempDir()), WithoutStowage: true})
-	must(t, err)
-	t.Cleanup(server.Stop)
-	l := namespaceIn(t, server.Dir)
+	dir := apiServerWith(t, sandbox.Config{WithoutStowage: true})
+	l := namespaceIn(t, dir)
 	l.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: manifests.DefaultNamespace, Labels: map[string]string{manifests.LabelPodSecurity: "restricted"}}})
 	// A tenant's Deployment is not taken for the operator.
 	for _, obj := range manifests.OperatorObjects(l.name, &v1alpha1.Release{Version: "v1"}) {

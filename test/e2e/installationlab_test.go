@@ -1,17 +1,9 @@
 package e2e
 
 import (
-	"encoding/base64"
-	"encoding/pem"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -20,8 +12,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/rand"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"stowage.dev/stowage/api/v1alpha1"
@@ -53,17 +43,6 @@ func newPlainCluster(t *testing.T, config sandbox.Config, nodes int) *plainClust
 		must(t, simnode.RegisterNode(t.Context(), p, machine, sandbox.KubernetesVersion))
 	}
 	return p
-}
-
-// namespaceIn returns a lab without nodes.
-func namespaceIn(t *testing.T, dir sandbox.Dir) *lab {
-	t.Helper()
-	c, err := dir.Client()
-	must(t, err)
-	l := &lab{t, c, dir, "lab-" + rand.String(6)}
-	l.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: l.name}})
-	l.create(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: l.name, Name: "default"}})
-	return l
 }
 
 // reportCards does what the agents would, whose pods are only simulated.
@@ -140,62 +119,6 @@ func (l *lab) deployment(of manifests.Account) *appsv1.Deployment {
 	deployment := &appsv1.Deployment{ObjectMeta: own(of)}
 	must(l.T, l.Get(l.Context(), client.ObjectKeyFromObject(deployment), deployment))
 	return deployment
-}
-
-// wiretap is the way to a cluster for one client, and records what that writes.
-type wiretap struct {
-	*httptest.Server
-	cut    atomic.Bool
-	mu     sync.Mutex
-	writes []string
-}
-
-func newWiretap(t *testing.T, dir sandbox.Dir) *wiretap {
-	t.Helper()
-	config, err := dir.RESTConfig()
-	must(t, err)
-	upstream, err := url.Parse(config.Host)
-	must(t, err)
-	proxy := httputil.NewSingleHostReverseProxy(upstream)
-	proxy.Transport, err = rest.TransportFor(config)
-	must(t, err)
-	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
-
-	w := &wiretap{}
-	w.Server = httptest.NewTLSServer(http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) {
-		if w.cut.Load() {
-			http.Error(response, "an internal page", http.StatusTeapot)
-			return
-		}
-		if request.Method != http.MethodGet && !request.URL.Query().Has("dryRun") {
-			path := strings.Split(request.URL.Path, "/")
-			w.mu.Lock()
-			w.writes = append(w.writes, request.Method+" "+strings.Join(path[len(path)-2:], "/"))
-			w.mu.Unlock()
-		}
-		proxy.ServeHTTP(response, request)
-	}))
-	t.Cleanup(func() {
-		_ = w.Listener.Close() // or a watch could come back, and keep Close waiting
-		w.CloseClientConnections()
-		w.Close()
-	})
-	return w
-}
-
-// take returns the writes since the last call, as in "DELETE pods/name".
-func (w *wiretap) take() (writes []string) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	writes, w.writes = w.writes, nil
-	return writes
-}
-
-// kubeconfigFor leads to a test server. user is the fields of its user.
-func kubeconfigFor(server *httptest.Server, user string) string {
-	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
-	return fmt.Sprintf(`{apiVersion: v1, kind: Config, current-context: c, contexts: [{name: c, context: {cluster: c, user: u}}], users: [{name: u, user: {%s}}],
-		clusters: [{name: c, cluster: {server: %q, certificate-authority-data: %s}}]}`, user, server.URL, base64.StdEncoding.EncodeToString(authority))
 }
 
 // installation is one in a lab's namespace.

@@ -40,18 +40,16 @@ type lab struct {
 // newLab makes nodes with that many 16Gi T4s each.
 func newLab(t *testing.T, dir sandbox.Dir, nodes, cards int) *lab {
 	t.Helper()
-	return newLabOf(t, dir, nodes, fmt.Sprintf("gpus: {count: %d, model: T4, memory: 16Gi}", cards))
+	return newLabOf(t, dir, nodes, t4s(cards))
 }
+
+func t4s(cards int) string { return fmt.Sprintf("gpus: {count: %d, model: T4, memory: 16Gi}", cards) }
 
 // newLabOf makes nodes with the hardware that fields of a node group describe.
 func newLabOf(t *testing.T, dir sandbox.Dir, nodes int, hardware string) *lab {
 	t.Helper()
-	c, err := dir.Client()
-	must(t, err)
-	l := &lab{t, c, dir, "lab-" + rand.String(6)}
+	l := namespaceIn(t, dir)
 	l.addNodes(nodes, hardware)
-	l.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: l.name}})
-	l.create(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: l.name, Name: "default"}})
 	l.create(&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "high"}, Value: 1000})
 	return l
 }
@@ -333,4 +331,15 @@ func (l *lab) audit() int {
 func (l *lab) stowage(args ...string) string {
 	l.Helper()
 	return mustStowage(l.T, append(args, "--kubeconfig", l.dir.Kubeconfig(), "-n", l.name)...)
+}
+
+// namespaceIn returns a lab without nodes.
+func namespaceIn(t *testing.T, dir sandbox.Dir) *lab {
+	t.Helper()
+	c, err := dir.Client()
+	must(t, err)
+	l := &lab{t, c, dir, "lab-" + rand.String(6)}
+	l.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: l.name}})
+	l.create(&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: l.name, Name: "default"}})
+	return l
 }

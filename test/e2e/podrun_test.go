@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"stowage.dev/stowage/internal/manifests"
+	"stowage.dev/stowage/internal/sandbox"
 )
 
 // podRun does a kubelet's work for a rendered pod, with the test binary for its image.
@@ -103,10 +104,6 @@ func (p *podRun) start(name string, flags ...string) *containerRun {
 		t.Fatalf("the pod has no container %s", name)
 	}
 	container := &containers[i]
-	if len(container.Command) == 0 || container.Command[0] != string(manifests.ControlProgram) && container.Command[0] != stockScheduler {
-		t.Fatalf("the test binary cannot stand in for %q", container.Command)
-	}
-
 	values, env := map[string]string{}, []string{asCommand + "=true"}
 	expand := func(text string) string {
 		return p.paths.Replace(expansion.Expand(text, expansion.MappingFuncFor(values)))
@@ -126,7 +123,7 @@ func (p *podRun) start(name string, flags ...string) *containerRun {
 	log, err := os.Create(filepath.Join(t.TempDir(), name+".log"))
 	must(t, err)
 	defer log.Close()
-	cmd := exec.CommandContext(t.Context(), os.Args[0], append(args, flags...)...)
+	cmd := standIn(t, append(args, flags...))
 	cmd.Env, cmd.Stdout, cmd.Stderr = env, log, log
 	must(t, cmd.Start())
 	run := &containerRun{t, container, cmd, log.Name(), make(chan struct{})}
@@ -140,6 +137,18 @@ func (p *podRun) start(name string, flags ...string) *containerRun {
 		}
 	})
 	return run
+}
+
+// standIn has the test binary be the program that a command line names.
+func standIn(t *testing.T, args []string) *exec.Cmd {
+	t.Helper()
+	if args[0] == string(sandbox.KubeScheduler) {
+		return componentCommand(t.Context(), t, sandbox.KubeScheduler, args[1:]...)
+	}
+	if args[0] != string(manifests.ControlProgram) {
+		t.Fatalf("the test binary cannot stand in for %q", args[0])
+	}
+	return exec.CommandContext(t.Context(), os.Args[0], args...)
 }
 
 // containerRun is a container's process.
