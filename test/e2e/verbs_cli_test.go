@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -185,4 +186,24 @@ func TestWhyExplainsAPodThatAwaitsItsRoom(t *testing.T) {
 	waiting := pods[slices.IndexFunc(pods, func(pod corev1.Pod) bool { return pod.Spec.NodeName == "" })]
 	wantText(t, l.stowage("why", waiting.Name, "-o", "json"),
 		`"state": "AwaitingRoom"`, `"node": "`+l.node(1)+`"`, "room is made for it on "+l.node(1), "stowage rollout status asr -n "+l.name)
+}
+
+func TestCLICompletesNames(t *testing.T) {
+	t.Parallel()
+	l := newAdoptionLab(t, shared)
+	l.submit("pod")
+	l.create(l.newRollout("asr", 0, 1))
+	l.create(l.manifest("web", 0))
+	for line, want := range map[string]string{
+		"why ":                         "pod",
+		"why pod ":                     "",
+		"rollout status sro/":          "sro/asr",
+		"rollout adopt a --from ":      "web",
+		"top other node/" + l.name:     "node/" + l.node(1),
+		"doctor --namespace " + l.name: l.name,
+	} {
+		flags := []string{cobra.ShellCompRequestCmd, "--kubeconfig=" + shared.Kubeconfig(), "--namespace=" + l.name}
+		offered, _, _ := strings.Cut(mustStowage(t, append(flags, strings.Split(line, " ")...)...), ":")
+		wantEqual(t, line, strings.TrimSpace(offered), want)
+	}
 }
