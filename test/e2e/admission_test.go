@@ -192,7 +192,7 @@ func TestTheLifeOfTheWebhook(t *testing.T) {
 	})
 	must(t, l.Delete(t.Context(), &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: own.name, Name: manifests.WebhookSecret}}))
 	serials, turn := map[string]sets.Set[string]{first: {}, second: {}}, 0
-	eventually(t, func() error {
+	repeat(t, func() error {
 		replica := []string{first, second}[turn%2]
 		turn++
 		service.switchTo(replica)

@@ -60,7 +60,7 @@ func (l adoptionLab) crashUntil(name string, done func(*v1alpha1.Rollout) bool) 
 		},
 	})
 	var rollout *v1alpha1.Rollout
-	eventually(l.T, func() error {
+	repeat(l.T, func() error {
 		if rollout = (&v1alpha1.Rollout{}); !l.load(name, rollout) {
 			rollout = nil
 		}
@@ -231,7 +231,7 @@ func TestPodsChangeHandsThroughCrashes(t *testing.T) {
 		address := freeAddress(t)
 		killAt := func(moment func(*corev1.Pod) bool) {
 			changes, stop := l.watchPods(), startController(t, dir, address, "--leader-elect=false")
-			eventually(t, func() error {
+			repeat(t, func() error {
 				for {
 					select {
 					case change := <-changes:

@@ -1,29 +1,42 @@
 package e2e
 
 import (
-	"context"
 	"errors"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 // patience is generous for a busy machine, yet well under the five minutes after
 // which the scheduler retries a pod by itself. A missing queueing hint fails a test.
 const patience = 90 * time.Second
 
-// eventually waits until check returns nil.
+const shortestPause = 25 * time.Millisecond
+
+// eventually waits until check returns nil. It asks less often as time passes,
+// or the API server would spend on the questions what it needs for the work.
 func eventually(t *testing.T, check func() error) {
 	t.Helper()
-	var last error
-	if wait.PollUntilContextTimeout(t.Context(), 25*time.Millisecond, patience, true, func(context.Context) (bool, error) {
-		last = check()
-		return last == nil, nil
-	}) != nil {
-		t.Fatalf("after %s: %v", patience, last)
+	poll(t, 10*shortestPause, check)
+}
+
+// repeat is eventually at a steady pace, for a check that does the work, or has to catch a moment.
+func repeat(t *testing.T, check func() error) {
+	t.Helper()
+	poll(t, shortestPause, check)
+}
+
+func poll(t *testing.T, longestPause time.Duration, check func() error) {
+	t.Helper()
+	began := time.Now()
+	for err := check(); err != nil; err = check() {
+		waited := time.Since(began)
+		if waited > patience {
+			t.Fatalf("after %s: %v", patience, err)
+		}
+		time.Sleep(min(max(waited/4, shortestPause), longestPause))
 	}
 }
 

@@ -24,8 +24,7 @@ import (
 	"stowage.dev/stowage/internal/sandbox"
 )
 
-// It is not parallel: the other tests would lose their scheduler too.
-func TestKillingTheSchedulerInABurstOverbooksNothing(t *testing.T) {
+func killsTheSchedulerInABurst(t *testing.T) {
 	const pods, room = 400, 300 // three 30% pods fit each of 100 cards
 	l := newLab(t, shared, 25, 4)
 	bound, err := l.Watch(t.Context(), &corev1.PodList{}, client.InNamespace(l.name), client.MatchingFieldsSelector{Selector: fields.OneTermNotEqualSelector("spec.nodeName", "")})

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
@@ -49,9 +50,26 @@ func t4s(cards int) string { return fmt.Sprintf("gpus: {count: %d, model: T4, me
 func newLabOf(t *testing.T, dir sandbox.Dir, nodes int, hardware string) *lab {
 	t.Helper()
 	l := namespaceIn(t, dir)
+	if dir == shared {
+		t.Cleanup(l.quieten)
+	}
 	l.addNodes(nodes, hardware)
 	l.create(&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "high"}, Value: 1000})
 	return l
+}
+
+// quieten deletes what the controller, the scheduler and the autoscaler would work on again
+// at every change in another lab. Nodes stay, since a pod without a selector may be on any.
+func (l *lab) quieten() {
+	if l.Failed() {
+		return
+	}
+	ctx, here := context.Background(), client.InNamespace(l.name)
+	for _, workloads := range []client.Object{&v1alpha1.Rollout{}, &appsv1.Deployment{}} {
+		must(l.T, l.DeleteAllOf(ctx, workloads, here))
+	}
+	must(l.T, l.DeleteAllOf(ctx, &corev1.Pod{}, here, client.MatchingFields{"spec.nodeName": ""}))
+	must(l.T, client.IgnoreNotFound(l.Delete(ctx, &v1alpha1.CPUProfile{ObjectMeta: metav1.ObjectMeta{Name: l.name}})))
 }
 
 // addNodes brings the lab up to that many nodes.

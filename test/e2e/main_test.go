@@ -47,6 +47,9 @@ func runWithSandbox(m *testing.M) error {
 	if err := errors.Join(err, os.Setenv(asCommand, "true")); err != nil {
 		return err
 	}
+	if err := collectLessOften(); err != nil {
+		return err
+	}
 	if err := flag.Set("test.parallel", testsAtOnce); err != nil {
 		return err
 	}
@@ -61,4 +64,12 @@ func runWithSandbox(m *testing.M) error {
 		return fmt.Errorf("the shared sandbox's logs are kept in %s", dir)
 	}
 	return os.RemoveAll(dir)
+}
+
+// collectLessOften trades memory for time in the processes that the tests start, unless the caller has chosen.
+func collectLessOften() error {
+	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
+		return nil
+	}
+	return errors.Join(os.Setenv("GOGC", "300"), os.Setenv("GOMEMLIMIT", "1500MiB"))
 }

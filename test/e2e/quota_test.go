@@ -51,8 +51,7 @@ func (l *lab) awaitSummary(quota *v1alpha1.GPUQuota, want string) {
 	})
 }
 
-// It is not parallel: the other tests would lose their scheduler too.
-func TestABurstNeverExceedsItsQuotaAcrossARestart(t *testing.T) {
+func killsTheSchedulerAtAQuota(t *testing.T) {
 	const pods, share, allowed = 200, 2, 125 // of 2.5 cards, with room for 8
 	l := newLab(t, shared, 4, 2)
 	quota := l.limitTo("2.5")

@@ -34,11 +34,25 @@ import (
 	"stowage.dev/stowage/internal/sandbox"
 )
 
-// This sandbox runs beside the shared one. The test is not parallel, since it sets the environment.
-func TestTheLifeOfASandbox(t *testing.T) {
-	home, dir := t.TempDir(), sandbox.Dir(filepath.Join(t.TempDir(), "my sandbox"))
+// These cannot run beside the other tests, which would lose their scheduler
+// and their environment. They mostly wait, so they run beside each other.
+func TestCrashesAndRestarts(t *testing.T) {
+	home := t.TempDir()
 	t.Setenv("HOME", home)
 	t.Setenv("KUBECONFIG", filepath.Join(home, "config"))
+	t.Run("the life of a sandbox", func(t *testing.T) {
+		t.Parallel()
+		livesAsASandbox(t, home)
+	})
+	t.Run("the shared scheduler", func(t *testing.T) {
+		t.Parallel()
+		t.Run("a burst overbooks nothing", killsTheSchedulerInABurst)
+		t.Run("a burst never exceeds its quota", killsTheSchedulerAtAQuota)
+	})
+}
+
+func livesAsASandbox(t *testing.T, home string) {
+	dir := sandbox.Dir(filepath.Join(t.TempDir(), "my sandbox"))
 	up := []string{"up", "--detach", "--dir", string(dir)}
 	t.Cleanup(func() { mustStowage(t, "down", "--dir", string(dir)) })
 	top := func() string { return mustStowage(t, "top", "--kubeconfig", dir.Kubeconfig()) }
