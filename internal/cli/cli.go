@@ -45,8 +45,8 @@ func Main() int {
 	return Run(ctx, args, os.Stdin, os.Stdout, os.Stderr)
 }
 
-// Run runs a command line and returns its exit code.
-func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+// New returns the command.
+func New() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "stowage",
 		Short: "GPU shares for Kubernetes, packed by one placement engine",
@@ -64,6 +64,12 @@ usage or bad input.`,
 	}
 	root.AddCommand(newUp(), newDown(), newSimulate(), newPlan(), newTop(), newWhy(), newDashboard(), newImport(), newNode(), newRollout(), newDoctor(),
 		newInstall(), newDiff(), newUninstall())
+	return root
+}
+
+// Run runs a command line and returns its exit code.
+func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root := New()
 	root.SetArgs(args)
 	root.SetIn(stdin)
 	root.SetOut(stdout)

@@ -19,8 +19,8 @@ import (
 	"stowage.dev/stowage/internal/version"
 )
 
-// Main runs a command line and returns its exit code. It changes process-wide state.
-func Main(args []string) int {
+// New returns the command.
+func New() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "stowage-control",
 		Short: "The parts of Stowage that run in a cluster",
@@ -30,6 +30,12 @@ with the right flags and rights; run one yourself to develop or to debug.`,
 		Version: version.String(),
 	}
 	root.AddCommand(schedulercommand.New(), controller.New(), autoscaler.New(), extender.New(), gateway.New(), operator.New(), hosted.NewWaitCommand())
+	return root
+}
+
+// Main runs a command line and returns its exit code. It changes process-wide state.
+func Main(args []string) int {
+	root := New()
 	root.SetArgs(args)
 	pflag.CommandLine = new(pflag.FlagSet) // or cobra would give every command Kubernetes' global flags
 	defer klog.Flush()
