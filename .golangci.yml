@@ -48,6 +48,7 @@ linters:
           list-mode: lax
           files: ["**/internal/scheduler/**", "!**/internal/scheduler/extender/**"]
           allow:
+            - stowage.dev/stowage/internal/bounded
             - stowage.dev/stowage/internal/kube
             - stowage.dev/stowage/internal/placement
             - stowage.dev/stowage/internal/request
@@ -58,10 +59,12 @@ linters:
           list-mode: lax
           files: ["**/internal/admission/**", "**/internal/cpupool/**", "**/internal/handover/**", "**/internal/manifests/**", "**/internal/overrun/**", "**/internal/quota/**"]
           allow:
+            - stowage.dev/stowage/internal/bounded
             - stowage.dev/stowage/internal/kube
             - stowage.dev/stowage/internal/manifests
             - stowage.dev/stowage/internal/placement
             - stowage.dev/stowage/internal/request
+            - stowage.dev/stowage/internal/serving
             - stowage.dev/stowage/internal/words
           deny:
             - {pkg: stowage.dev/stowage/internal, desc: controllers meet only through the API}
