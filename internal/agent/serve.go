@@ -2,10 +2,10 @@ package agent
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
-	"time"
+
+	"stowage.dev/stowage/internal/serving"
 )
 
 // serve runs until ctx ends.
@@ -13,12 +13,7 @@ func serve(ctx context.Context, address string, handler http.Handler) error {
 	if address == nowhere {
 		return nil
 	}
-	server := &http.Server{Addr: address, Handler: handler, ReadHeaderTimeout: 10 * time.Second}
-	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	if err := server.ListenAndServe(); !errors.Is(err, http.ErrServerClosed) {
-		return err
-	}
-	return nil
+	return serving.Server{Handler: handler}.Run(ctx, address)
 }
 
 // health leaves the cards out: restarting the agent would cure no driver, and would stop CPU pinning.

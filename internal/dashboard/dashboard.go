@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"k8s.io/client-go/rest"
+
+	"stowage.dev/stowage/internal/serving"
 )
 
 //go:embed templates static
@@ -69,7 +71,7 @@ var ErrNotLoopback = errors.New("the dashboard acts with your credentials, so it
 
 // Listen opens an address on loopback. Port 0 is any.
 func Listen(ctx context.Context, address string) (net.Listener, error) {
-	if host, _, err := net.SplitHostPort(address); err != nil || !isLoopback(host) {
+	if local, _ := serving.IsLoopback(address); !local {
 		return nil, ErrNotLoopback
 	}
 	return new(net.ListenConfig).Listen(ctx, "tcp", address)
@@ -82,16 +84,13 @@ func URL(address, token string) string {
 
 // Serve answers until ctx ends.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
-	server := &http.Server{Handler: s.Handler(), ReadTimeout: 30 * time.Second, MaxHeaderBytes: 64 << 10}
-	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	if err := server.Serve(listener); ctx.Err() == nil {
-		return err
-	}
-	return nil
+	// A tunnel may be slow with a large form.
+	const readPatience = 30 * time.Second
+	return serving.Server{Handler: s.handler(), ReadPatience: readPatience, AnswerPatience: readPatience + longestPlan}.Serve(ctx, listener)
 }
 
-// Handler returns the routes behind their guard.
-func (s *Server) Handler() http.Handler {
+// handler returns the routes behind their guard.
+func (s *Server) handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /{$}", show(s, capacityTab, "capacity", capacityOf))
 	mux.Handle("GET /pods/{namespace}/{name}", show(s, tab{Title: "Pod"}, "pod", podOf))

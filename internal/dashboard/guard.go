@@ -3,8 +3,9 @@ package dashboard
 import (
 	"crypto/subtle"
 	"net/http"
-	"net/netip"
 	"net/url"
+
+	"stowage.dev/stowage/internal/serving"
 )
 
 // tokenParameter is in every link. A cookie would go to each other server on this machine too, whatever its port.
@@ -25,7 +26,7 @@ func guard(token string, next http.Handler) http.Handler {
 
 		switch origin := r.Header.Get("Origin"); {
 		// Any port will do, since a tunnel may change it. Another name is that of a site which has pointed itself at loopback.
-		case !isLoopback((&url.URL{Host: r.Host}).Hostname()):
+		case !serving.IsLoopbackHost((&url.URL{Host: r.Host}).Hostname()):
 			http.Error(w, "The dashboard answers only to localhost and loopback addresses.", http.StatusForbidden)
 		case origin != "" && origin != "http://"+r.Host:
 			http.Error(w, "The dashboard does not answer the pages of other sites.", http.StatusForbidden)
@@ -35,9 +36,4 @@ func guard(token string, next http.Handler) http.Handler {
 			next.ServeHTTP(w, r)
 		}
 	})
-}
-
-func isLoopback(host string) bool {
-	address, err := netip.ParseAddr(host)
-	return host == "localhost" || err == nil && address.IsLoopback()
 }

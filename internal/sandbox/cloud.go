@@ -6,12 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/http"
 	"os"
-	"time"
 
 	"stowage.dev/stowage/internal/kube"
 	"stowage.dev/stowage/internal/sandbox/openstack"
+	"stowage.dev/stowage/internal/serving"
 )
 
 const (
@@ -92,13 +91,6 @@ func runCloud(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	server := &http.Server{Addr: addressOf(admin.URL), Handler: cloud, ReadHeaderTimeout: time.Minute}
-	go func() {
-		cloud.Run(ctx, servers{c})
-		_ = server.Close() // all that it has promised is on disk
-	}()
-	if err := server.ListenAndServe(); !errors.Is(err, http.ErrServerClosed) {
-		return err
-	}
-	return nil
+	go cloud.Run(ctx, servers{c}) // it need not be waited for: all that the cloud has promised is on disk
+	return serving.Server{Handler: cloud}.Run(ctx, addressOf(admin.URL))
 }

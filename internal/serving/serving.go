@@ -1,61 +1,68 @@
-// Package serving listens for HTTP on behalf of the extender and the BCS gateway.
+// Package serving listens for HTTP, so that no client can hold a connection for ever or send headers without end.
 package serving
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"net"
 	"net/http"
 	"time"
-
-	"golang.org/x/sync/errgroup"
-	"sigs.k8s.io/controller-runtime/pkg/certwatcher"
 )
 
-const readPatience = 10 * time.Second
+const (
+	// ReadPatience is how long a request may take to arrive, unless a server says otherwise.
+	ReadPatience = 10 * time.Second
+
+	answerPatience = 30 * time.Second
+	idlePatience   = 2 * time.Minute
+	// maxHeaderBytes includes the URL, and has room for a gateway's filter of a thousand names.
+	maxHeaderBytes = 128 << 10
+)
 
 // IsLoopback reports whether only this machine can reach host:port.
 func IsLoopback(address string) (bool, error) {
 	host, _, err := net.SplitHostPort(address)
-	return host == "localhost" || net.ParseIP(host).IsLoopback(), err
+	return IsLoopbackHost(host), err
 }
 
-// TLS serves a certificate from files. A renewed one is picked up without a restart.
-func TLS(ctx context.Context, group *errgroup.Group, certFile, keyFile string) (*tls.Config, error) {
-	watcher, err := certwatcher.New(certFile, keyFile)
-	if err != nil {
-		return nil, fmt.Errorf("--tls-cert-file and --tls-private-key-file: %w", err)
-	}
-	group.Go(func() error { return watcher.Start(ctx) })
-	return &tls.Config{GetCertificate: watcher.GetCertificate}, nil
-}
+// IsLoopbackHost is [IsLoopback] without a port.
+func IsLoopbackHost(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
 
-// Server is a handler at an address.
+// Server is a handler and its timeouts. The handler limits the bodies that it reads.
 type Server struct {
-	Address string
-	// TLS is nil for plain HTTP.
-	TLS     *tls.Config
 	Handler http.Handler
-	// Patience, if set, is how long an answer may take. Calls in flight get as long when the server stops.
-	Patience time.Duration
+	// TLS is nil for plain HTTP.
+	TLS *tls.Config
+	// ReadPatience and AnswerPatience have defaults. The second runs from the end of the headers.
+	ReadPatience, AnswerPatience time.Duration
+	// Grace is how long calls in flight may go on when the server stops.
+	Grace time.Duration
 }
 
-// Run answers until ctx ends.
-func (s Server) Run(ctx context.Context) error {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", s.Address)
+// Run answers at an address until ctx ends.
+func (s Server) Run(ctx context.Context, address string) error {
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if err != nil {
 		return err
 	}
+	return s.Serve(ctx, listener)
+}
+
+// Serve answers until ctx ends, and closes the listener.
+func (s Server) Serve(ctx context.Context, listener net.Listener) error {
 	if s.TLS != nil {
 		listener = tls.NewListener(listener, s.TLS)
 	}
-	server := &http.Server{Handler: s.Handler, ReadTimeout: readPatience, WriteTimeout: s.Patience, IdleTimeout: 2 * time.Minute}
+	server := &http.Server{
+		Handler: s.Handler, MaxHeaderBytes: maxHeaderBytes,
+		ReadTimeout: cmp.Or(s.ReadPatience, ReadPatience), WriteTimeout: cmp.Or(s.AnswerPatience, answerPatience), IdleTimeout: idlePatience,
+	}
 	stopped := make(chan struct{})
 	defer context.AfterFunc(ctx, func() {
 		defer close(stopped)
-		draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.Patience)
+		draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.Grace)
 		defer cancel()
 		if server.Shutdown(draining) != nil {
 			_ = server.Close()

@@ -13,6 +13,7 @@ import (
 
 	"stowage.dev/stowage/internal/kube"
 	"stowage.dev/stowage/internal/serving"
+	"stowage.dev/stowage/internal/serving/certificate"
 )
 
 type options struct {
@@ -67,14 +68,14 @@ func (o *options) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	server := serving.Server{Address: o.address, Handler: (&gateway{api, o.clusterID}).handler(), Patience: answerPatience}
+	server := serving.Server{Handler: (&gateway{api, o.clusterID}).handler(), AnswerPatience: answerPatience, Grace: answerPatience}
 	group, ctx := errgroup.WithContext(ctx)
 	if o.certFile != "" {
-		if server.TLS, err = serving.TLS(ctx, group, o.certFile, o.keyFile); err != nil {
+		if server.TLS, err = certificate.Watch(ctx, group, o.certFile, o.keyFile); err != nil {
 			return err
 		}
 	}
 	klog.InfoS("Serving", "address", o.address, "clusterID", o.clusterID)
-	group.Go(func() error { return server.Run(ctx) })
+	group.Go(func() error { return server.Run(ctx, o.address) })
 	return group.Wait()
 }

@@ -116,10 +116,10 @@ func (o *options) run(ctx context.Context) error {
 		return err
 	}
 	klog.InfoS("Serving", "address", o.address)
-	server := serving.Server{Address: o.address, TLS: secure, Handler: routes{e, o.labels}.handler()}
-	group.Go(func() error { return server.Run(ctx) })
+	server := serving.Server{TLS: secure, Handler: routes{e, o.labels}.handler()}
+	group.Go(func() error { return server.Run(ctx, o.address) })
 	if o.pprofAddress != "" {
-		group.Go(func() error { return serving.Server{Address: o.pprofAddress, Handler: profiles()}.Run(ctx) })
+		group.Go(func() error { return serving.Server{Handler: profiles()}.Run(ctx, o.pprofAddress) })
 	}
 	wait.UntilWithContext(ctx, func(ctx context.Context) { e.waiting.retry(ctx, e.api) }, retryInterval)
 	return group.Wait()

@@ -10,6 +10,7 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 
 	"stowage.dev/stowage/internal/serving"
+	"stowage.dev/stowage/internal/serving/certificate"
 )
 
 // tlsFiles are all given or none.
@@ -40,7 +41,7 @@ func (f tlsFiles) config(ctx context.Context, group *errgroup.Group) (*tls.Confi
 	if err != nil {
 		return nil, fmt.Errorf("--client-ca-file: %w", err)
 	}
-	config, err := serving.TLS(ctx, group, f.cert, f.key)
+	config, err := certificate.Watch(ctx, group, f.cert, f.key)
 	if err != nil {
 		return nil, err
 	}
