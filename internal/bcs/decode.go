@@ -4,11 +4,19 @@ import (
 	"encoding/json"
 	"errors"
 	"reflect"
+
+	"stowage.dev/stowage/internal/bounded"
 )
+
+// Limits are those of a document. Its depth is about three times that of the deepest field.
+func Limits() bounded.Limits { return bounded.Limits{MiB: 1, Depth: 32, Items: 10_000} }
 
 // Decode reads a document as BCS does: keys match in any letter case, and
 // unknown ones are dropped. Its errors are of type [*Error].
 func Decode(data []byte) (*Deployment, error) {
+	if err := Limits().JSON(data); err != nil {
+		return nil, Errorf(CodeInvalid, "the document %v", err)
+	}
 	doc := &Deployment{}
 	err := json.Unmarshal(data, doc)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {

@@ -106,10 +106,9 @@ type Rule struct {
 // ValueType says which of a rule's values counts.
 type ValueType int32
 
-// The types.
+// The types. No operator reads 2, which is ranges.
 const (
 	TypeScalar ValueType = 1
-	TypeRanges ValueType = 2
 	TypeText   ValueType = 3
 	TypeSet    ValueType = 4
 )

@@ -2,13 +2,11 @@ package bcs
 
 import "fmt"
 
-// Code is the `code` of a reply. Clients judge by it alone.
+// Code is the `code` of a reply. Clients judge by it alone, and 0 is success.
 type Code int
 
 // The codes that BCS documents for deployments.
 const (
-	CodeSuccess Code = 0
-
 	CodeStoreWrite Code = 1405002
 	CodeStoreRead  Code = 1405004
 	CodeStoreList  Code = 1405005
@@ -18,10 +16,9 @@ const (
 	CodeInvalid              Code = 1405008
 	CodeSchedulerUnreachable Code = 1405009
 	// CodeWrongType is well-formed JSON with a field of the wrong type.
-	CodeWrongType         Code = 1405010
-	CodeUnknownCluster    Code = 1405051
-	CodeDriverUnreachable Code = 1405053
-	CodeBadYAML           Code = 1405065
+	CodeWrongType      Code = 1405010
+	CodeUnknownCluster Code = 1405051
+	CodeBadYAML        Code = 1405065
 	// CodeNoSuchRecord is the storage service's "not found".
 	CodeNoSuchRecord Code = 1405087
 	// CodeNotAllowed is a verb that does not apply to the deployment as it stands.

@@ -15,8 +15,8 @@ import (
 const (
 	// LabelDeployment is all that the Rollout selects on. The Rollout has it too.
 	LabelDeployment = "bcs.stowage.dev/deployment"
-	// LabelApplication is BCS's name for the revision.
-	LabelApplication = "bcs.stowage.dev/application"
+	// labelApplication is BCS's name for the revision.
+	labelApplication = "bcs.stowage.dev/application"
 	// labelTemplate is a digest, on the pods that a constraint counts.
 	labelTemplate = "bcs.stowage.dev/template"
 )

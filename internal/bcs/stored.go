@@ -16,8 +16,8 @@ const (
 	AnnotationApplication = "bcs.stowage.dev/application"
 )
 
-// MaxDocumentBytes limits a document as it is stored. Two fit within Kubernetes' 256 KiB of annotations.
-const MaxDocumentBytes = 100 << 10
+// maxDocumentBytes limits a document as it is stored. Two fit within Kubernetes' 256 KiB of annotations.
+const maxDocumentBytes = 100 << 10
 
 // Stored returns the document of a Rollout, or nil if it was not made from one.
 // Where a password was given as a literal, it has a reference to the [PullSecret].
@@ -41,8 +41,8 @@ func store(doc *Deployment, application string) (string, error) {
 	switch {
 	case err != nil:
 		return "", Errorf(CodeInvalid, "the document cannot be stored: %v", err)
-	case text.Len() > MaxDocumentBytes:
-		return "", Errorf(CodeInvalid, "the document takes %d bytes, and may take %d; move long values into a config map", text.Len(), MaxDocumentBytes)
+	case text.Len() > maxDocumentBytes:
+		return "", Errorf(CodeInvalid, "the document takes %d bytes, and may take %d; move long values into a config map", text.Len(), maxDocumentBytes)
 	}
 	return strings.TrimSpace(text.String()), nil
 }

@@ -13,6 +13,9 @@ import (
 	"stowage.dev/stowage/api/v1alpha1"
 )
 
+// maxTemplateMiB is near all that Kubernetes stores. A small document gets there by variables that copy a long one.
+const maxTemplateMiB = 1
+
 // podBuilder fills in a pod template. It goes on after a refusal, and keeps the first.
 type podBuilder struct {
 	doc         *Deployment
@@ -47,6 +50,9 @@ func templateOf(doc *Deployment, application string) (*corev1.PodTemplateSpec, e
 	if b.err != nil {
 		return nil, b.err
 	}
+	if b.pod.Size() > maxTemplateMiB<<20 {
+		return nil, place("spec.template").refuse("is over %d MiB with its variables filled in; move long values into a config map", maxTemplateMiB)
+	}
 	return &b.pod, checkTemplate(&b.pod)
 }
 
@@ -68,7 +74,7 @@ func buildPod(doc *Deployment, application string) *podBuilder {
 
 // reserved are the labels and annotations that the translation or the controller sets.
 var reserved = []string{
-	LabelDeployment, LabelApplication, labelTemplate, v1alpha1.LabelRevision, v1alpha1.AnnotationInstance, v1alpha1.AnnotationConstraints,
+	LabelDeployment, labelApplication, labelTemplate, v1alpha1.LabelRevision, v1alpha1.AnnotationInstance, v1alpha1.AnnotationConstraints,
 }
 
 // requestIP begins the labels and annotations that give each instance a fixed address.

@@ -20,6 +20,9 @@ const (
 	stepDeadline = 360 * time.Second
 	// maxWaitSeconds is BCS's longest wait before a restart.
 	maxWaitSeconds = 85920
+	// maxNameBytes is small, since placeholders copy a name any number of times.
+	maxNameBytes = 253
+	nameTooLong  = "takes %d bytes, and may take %d"
 )
 
 // Translate returns the Rollout that runs the document, with the document in
@@ -36,6 +39,10 @@ func Translate(doc *Deployment, application string) (*v1alpha1.Rollout, error) {
 		return nil, place("metadata.name").refuse("is required")
 	case strings.Contains(name, "."):
 		return nil, place("metadata.name").refuse("cannot contain a dot")
+	case len(name) > maxNameBytes:
+		return nil, place("metadata.name").refuse(nameTooLong, len(name), maxNameBytes)
+	case len(doc.Metadata.Namespace) > maxNameBytes:
+		return nil, place("metadata.namespace").refuse(nameTooLong, len(doc.Metadata.Namespace), maxNameBytes)
 	}
 	restart, err := restartOf(doc.RestartPolicy)
 	if err != nil {
@@ -80,7 +87,7 @@ func Labels(doc *Deployment) map[string]string {
 }
 
 func ownLabels(doc *Deployment, application string) map[string]string {
-	return map[string]string{LabelDeployment: KubernetesName(doc.Metadata.Name), LabelApplication: KubernetesName(application)}
+	return map[string]string{LabelDeployment: KubernetesName(doc.Metadata.Name), labelApplication: KubernetesName(application)}
 }
 
 func strategyOf(rolling *RollingUpdate) v1alpha1.RolloutStrategy {

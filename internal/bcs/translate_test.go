@@ -46,7 +46,7 @@ func TestWithoutATemplateTheCallerSaysWhatToAdopt(t *testing.T) {
 func TestLabelsAndAnnotationsPassDown(t *testing.T) {
 	got := template(t, `metadata: {labels: {tier: Front, team: a, owner: "Li Wei"}, annotations: {stowage.dev/gpu-models: T4}},
 		spec: {selector: {other: thing}, template: {metadata: {labels: {team: b}}, spec: {netLimit: {egressLimit: 100}}}}`)
-	wantSame(t, map[string]string{"tier": "Front", "team": "b", "owner": KubernetesName("Li Wei"), LabelDeployment: "web", LabelApplication: application}, got.Labels)
+	wantSame(t, map[string]string{"tier": "Front", "team": "b", "owner": KubernetesName("Li Wei"), LabelDeployment: "web", labelApplication: application}, got.Labels)
 	wantSame(t, map[string]string{v1alpha1.AnnotationGPUModels: "T4", AnnotationApplication: application, egressBandwidth: "100M"}, got.Annotations)
 }
 
@@ -243,10 +243,13 @@ var refusals = map[string]string{
 	"metadata: {name: a.b}":                                                          "metadata.name: cannot contain a dot",
 	"spec: {instance: 0}":                                                            "spec.instance: is 0",
 	"spec: {instance: 4294967297}":                                                   "spec.instance: is 4294967297",
+	"spec: {instance: 2000000000}":                                                   "spec.instance: is 2000000000",
+	"metadata: {name: " + strings.Repeat("a", 254) + "}":                             "metadata.name: takes 254 bytes",
+	"metadata: {namespace: " + strings.Repeat("a", 254) + "}":                        "metadata.namespace: takes 254 bytes",
 	"restartPolicy: {hostRetainTime: 9}":                                             "restartPolicy.hostRetainTime",
 	"metadata: {labels: {bcs.stowage.dev/deployment: db}}":                           "is set by Stowage",
 	"metadata: {annotations: {io.tencent.bcs.netsvc.requestip.0: 10.0.0.1}}":         "requestip.0: a pod cannot be given a fixed address",
-	"metadata: {annotations: {long: " + strings.Repeat("x", MaxDocumentBytes) + "}}": "may take 102400",
+	"metadata: {annotations: {long: " + strings.Repeat("x", maxDocumentBytes) + "}}": "may take 102400",
 
 	pod("containers: null, processes: [{procName: a}]"):                                           "spec.template.spec.processes: Kubernetes runs no programs",
 	pod("containers: [{image: 'a b'}]"):                                                           "containers[0].image",

@@ -1,10 +1,14 @@
 package gateway
 
 import (
+	"encoding/json"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
+
+	"github.com/google/go-cmp/cmp"
 )
 
 func TestFilters(t *testing.T) {
@@ -69,4 +73,25 @@ func TestProjection(t *testing.T) {
 			t.Errorf("%s: got %s and %v, want %s", fields, got, err, want)
 		}
 	}
+}
+
+// A projection only leaves out, and keeps the record's id.
+func FuzzProjection(f *testing.F) {
+	f.Add("resourceName,data.status")
+	f.Add("data.,.,data.metadata.labels.a.b")
+	r := record{ID: "u", ResourceName: "a", Data: recordData{Selector: map[string]string{"a.b": "c"}}}
+	f.Fuzz(func(t *testing.T, fields string) {
+		q, err := parseQuery(map[string]string{"field": fields})
+		if err != nil {
+			return
+		}
+		projected, err := q.encode(&r)
+		must(t, err)
+		merged := r
+		merged.Data.Selector = maps.Clone(r.Data.Selector)
+		must(t, json.Unmarshal(projected, &merged))
+		if diff := cmp.Diff(r, merged); diff != "" || !strings.Contains(string(projected), `"_id":"u"`) {
+			t.Errorf("%s differs from its record:\n%s", projected, diff)
+		}
+	})
 }

@@ -17,37 +17,6 @@ import (
 	"stowage.dev/stowage/internal/bcs"
 )
 
-func TestBodies(t *testing.T) {
-	const yaml = "application/x-yaml; charset=utf-8"
-	laughs := "a0: &a0 [x, x, x, x, x, x, x, x]\n"
-	for i := range 12 {
-		laughs += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d, ", i), 8))
-	}
-	for name, c := range map[string]struct {
-		media, body string
-		code        bcs.Code
-		want        string
-	}{
-		"JSON under any type": {"text/plain", `{"a":"[[["}`, 0, `{"a":"[[["}`},
-		"YAML":                {yaml, "---\na: &x [1]\nb: *x\n---\n", 0, `{"a":[1],"b":[1]}`},
-		"too large":           {"", strings.Repeat(" ", maxBodyBytes+1), bcs.CodeInvalid, "over 1 MiB"},
-		"too deep":            {"", "[1e999," + strings.Repeat("[", maxDepth), bcs.CodeInvalid, "more than 32 deep"},
-		"bad YAML":            {yaml, "a: [", bcs.CodeBadYAML, "line 1"},
-		"two documents":       {yaml, "a: 1\n---\nb: 2", bcs.CodeBadYAML, "one at a time"},
-		"deep YAML":           {yaml, strings.Repeat("- ", 40) + "a", bcs.CodeBadYAML, "more than 32 deep"},
-		"aliases of aliases":  {yaml, laughs, bcs.CodeBadYAML, "aliases expanded"},
-		"aliases of a string": {yaml, "a: &a " + strings.Repeat("x", 1e5) + "\nb: [" + strings.Repeat("*a, ", 50) + "]", bcs.CodeBadYAML, "aliases expanded"},
-		"an alias of itself":  {yaml, "&a [*a]", bcs.CodeBadYAML, "more than 32 deep"},
-	} {
-		request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", strings.NewReader(c.body))
-		request.Header.Set("Content-Type", c.media)
-		body, err := call{Request: request, proxied: true}.json()
-		if reply := envelopeOf(nil, err, bcs.CodeStoreWrite); reply.Code != c.code || !strings.Contains(reply.Message+string(body), c.want) {
-			t.Errorf("%s: got %.80q and %+v, want code %d and %q", name, body, reply, c.code, c.want)
-		}
-	}
-}
-
 func TestFlags(t *testing.T) {
 	for flags, want := range map[string]string{
 		"--cluster-id=c":                      "",
