@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"stowage.dev/stowage/internal/placement"
-	"stowage.dev/stowage/internal/request"
 )
 
 // What gpu-manager reads from a pod.
@@ -53,7 +52,7 @@ func cardsKey(pod *corev1.Pod, container string) string {
 }
 
 // annotatedFootprint returns what a container has of the node by the pod's
-// annotation. It is nil unless that names as many of the node's cards as were asked for.
+// annotation. It is nil unless that names as many different cards of the node as were asked for.
 func annotatedFootprint(pod *corev1.Pod, c placement.Container, node *placement.Node) (footprint placement.Footprint) {
 	for text := range strings.SplitSeq(pod.Annotations[cardsKey(pod, c.Name)], ",") {
 		index, err := strconv.Atoi(text)
@@ -61,6 +60,9 @@ func annotatedFootprint(pod *corev1.Pod, c placement.Container, node *placement.
 			return nil
 		}
 		card := &node.Cards[index]
+		if slices.ContainsFunc(footprint, func(b placement.Booking) bool { return b.UUID == card.UUID }) {
+			return nil
+		}
 		footprint = append(footprint, placement.Booking{UUID: card.UUID, Load: c.Share.On(card.MemoryMiB)})
 	}
 	if len(footprint) != c.Share.Cards {
@@ -85,19 +87,4 @@ func choiceOf(pod *corev1.Pod, now time.Time, lifetime time.Duration) (node stri
 		return node, now.Add(lifetime) // the scheduler is still at it, and waits for a volume, say
 	}
 	return "", expires
-}
-
-// vcudaContainers returns those of the demand that ask gpu-manager for cards.
-func vcudaContainers(pod *corev1.Pod, all []placement.Container) []placement.Container {
-	return slices.DeleteFunc(slices.Clone(all), func(c placement.Container) bool {
-		return !slices.ContainsFunc(slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers), func(spec corev1.Container) bool {
-			cores := spec.Resources.Limits[request.VCudaCore]
-			return spec.Name == c.Name && !cores.IsZero()
-		})
-	})
-}
-
-// apps leaves out init containers, as gpu-manager does.
-func apps(containers []placement.Container) []placement.Container {
-	return slices.DeleteFunc(slices.Clone(containers), func(c placement.Container) bool { return c.Role != placement.App })
 }

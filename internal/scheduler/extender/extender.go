@@ -21,7 +21,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"stowage.dev/stowage/internal/kube"
-	"stowage.dev/stowage/internal/placement"
 	"stowage.dev/stowage/internal/request"
 )
 
@@ -61,10 +60,6 @@ func (e *extender) filter(ctx context.Context, offered *corev1.Pod, nodes []*cor
 		return err
 	})
 	return v, err
-}
-
-func asksForVCuda(pod *corev1.Pod) bool {
-	return request.Asks(pod, request.VCudaCore, request.VCudaMemory)
 }
 
 // pendingPod returns the pod as the API server has it. What a caller says of it counts for nothing.
@@ -119,15 +114,6 @@ func (e *extender) place(ctx context.Context, pod *corev1.Pod, nodes []*corev1.N
 		e.waiting.add(pod, view.changes, view.firstExpiry)
 	}
 	return &v, e.awaitCache(ctx, pod, true)
-}
-
-// demandOf returns what the pod asks of gpu-manager.
-func demandOf(pod *corev1.Pod) (*placement.Demand, error) {
-	demand, err := request.Demand(pod)
-	if err == nil {
-		demand.Containers = vcudaContainers(pod, demand.Containers)
-	}
-	return demand, err
 }
 
 // awaitCache returns once the cache has this version of the pod, and so all

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"reflect"
 	"slices"
@@ -14,13 +13,12 @@ import (
 	"k8s.io/klog/v2"
 	extenderv1 "k8s.io/kube-scheduler/extender/v1"
 
+	"stowage.dev/stowage/internal/bounded"
 	"stowage.dev/stowage/internal/version"
 )
 
-// maxBodyMiB has room for more than a thousand whole Nodes.
-const maxBodyMiB = 32
-
-var errTooLarge = fmt.Errorf("the request is over %d MiB; set nodeCacheCapable in the scheduler's configuration", maxBodyMiB)
+// bodyLimits have room for more than a thousand whole Nodes.
+var bodyLimits = bounded.Limits{MiB: 32, Depth: 100, Items: 500_000}
 
 // routes are gpu-admission's, and one for preemption.
 type routes struct {
@@ -39,7 +37,7 @@ func (r routes) handler() http.Handler {
 // predicates answers a failure with status 200 too, since a scheduler reads the cause from no other.
 func (r routes) predicates(w http.ResponseWriter, request *http.Request) {
 	var result extenderv1.ExtenderFilterResult
-	args, err := read[extenderv1.ExtenderArgs](w, request)
+	args, err := read[extenderv1.ExtenderArgs](request)
 	if err == nil {
 		result, err = r.answer(request.Context(), args)
 	}
@@ -53,7 +51,7 @@ func (r routes) predicates(w http.ResponseWriter, request *http.Request) {
 // preempt has no field for a failure, and the scheduler evicts nobody after one.
 func (r routes) preempt(w http.ResponseWriter, request *http.Request) {
 	var result extenderv1.ExtenderPreemptionResult
-	args, err := read[extenderv1.ExtenderPreemptionArgs](w, request)
+	args, err := read[extenderv1.ExtenderPreemptionArgs](request)
 	if err == nil {
 		result, err = r.preemption(request.Context(), args)
 	}
@@ -65,21 +63,29 @@ func (r routes) preempt(w http.ResponseWriter, request *http.Request) {
 	write(w, result)
 }
 
-func read[T any](w http.ResponseWriter, request *http.Request) (*T, error) {
-	if request.ContentLength > maxBodyMiB<<20 {
-		return nil, errTooLarge
-	}
-	body, err := io.ReadAll(http.MaxBytesReader(w, request.Body, maxBodyMiB<<20))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return nil, errTooLarge
+func read[T any](request *http.Request) (*T, error) {
+	body, err := bodyOf(request)
+	if _, excess := errors.AsType[bounded.Excess](err); excess {
+		return nil, fmt.Errorf("the request %w; set nodeCacheCapable in the scheduler's configuration", err)
 	} else if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("the request %w", err)
 	}
 	args := new(T)
-	if err := json.Unmarshal(body, args); err != nil {
+	if err := bounded.Unmarshal(body, args, json.Unmarshal); err != nil {
 		return nil, fmt.Errorf("the request is not %s in JSON: %w", reflect.TypeFor[T]().Name(), err)
 	}
 	return args, nil
+}
+
+func bodyOf(request *http.Request) ([]byte, error) {
+	if err := bodyLimits.Size(request.ContentLength); err != nil {
+		return nil, err
+	}
+	body, err := bodyLimits.Read(request.Body)
+	if err != nil {
+		return nil, err
+	}
+	return body, bodyLimits.JSON(body)
 }
 
 func write(w http.ResponseWriter, result any) {

@@ -18,7 +18,10 @@ func TestBadBodiesGetAnError(t *testing.T) {
 		want   string
 	}{
 		"said to be too large": {strings.NewReader("{"), 1 << 40, "over 32 MiB; set nodeCacheCapable"},
-		"found to be":          {io.MultiReader(strings.NewReader(strings.Repeat(" ", maxBodyMiB<<20)), strings.NewReader("{}")), -1, "over 32 MiB"},
+		"found to be":          {io.MultiReader(strings.NewReader(strings.Repeat(" ", 32<<20)), strings.NewReader("{}")), -1, "over 32 MiB"},
+		"too deep":             {strings.NewReader(strings.Repeat("[", 101)), -1, "more than 100 deep"},
+		"too many items":       {strings.NewReader(`{"Nodes":{"items":[` + strings.Repeat("{},", 5e5) + "{}]}}"), -1, "more than 500000 items"},
+		"an endless quantity":  {strings.NewReader(`{"Pod":{"spec":{"overhead":{"cpu":"1e-999999999"}}}}`), -1, "3 digits in an exponent"},
 		"empty":                {http.NoBody, 0, "not ExtenderArgs in JSON"},
 		"not JSON":             {strings.NewReader("<pod/>"), -1, "not ExtenderArgs in JSON"},
 		"no pod":               {strings.NewReader(`{"NodeNames":[]}`), -1, "has no Pod"},

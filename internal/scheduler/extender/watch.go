@@ -23,12 +23,13 @@ import (
 
 // newCache returns a cache, not yet started, that tells waiting of what may make room.
 func newCache(ctx context.Context, config *rest.Config, labels nodeLabels, waiting *waitingPods) (cache.Cache, error) {
+	strip := cache.TransformStripManagedFields() // a kind's own transform takes the place of the default
 	c, err := cache.New(config, cache.Options{
-		Scheme: kube.NewScheme(), DefaultTransform: cache.TransformStripManagedFields(), DefaultUnsafeDisableDeepCopy: new(true),
+		Scheme: kube.NewScheme(), DefaultTransform: strip, DefaultUnsafeDisableDeepCopy: new(true),
 		ByObject: map[client.Object]cache.ByObject{
 			// A pod that finishes is then deleted from the cache.
 			&corev1.Pod{}:  {Field: fields.ParseSelectorOrDie("status.phase!=Succeeded,status.phase!=Failed")},
-			&corev1.Node{}: {Transform: func(obj any) (any, error) { return labels.translate(obj.(*corev1.Node)), nil }},
+			&corev1.Node{}: {Transform: func(obj any) (any, error) { return strip(labels.translate(obj.(*corev1.Node))) }},
 		},
 	})
 	if err != nil {
