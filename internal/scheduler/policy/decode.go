@@ -2,10 +2,10 @@ package policy
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"reflect"
 	"slices"
 	"strings"
@@ -13,40 +13,70 @@ import (
 	"go.yaml.in/yaml/v3"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 	kubeyaml "sigs.k8s.io/yaml"
+
+	"stowage.dev/stowage/internal/bounded"
 )
 
 const kind = "Policy"
 
+var policyLimits = bounded.Limits{MiB: 1, Depth: 32, Items: 1000}
+
 // head is what tells a Policy from other documents.
 type head struct {
-	Kind, APIVersion                  string
-	Predicates, Priorities, Extenders []json.RawMessage
+	kind, apiVersion string
+	hasLists         bool
 }
 
-func (h *head) isPolicy() bool {
+// headOf looks only at the first level, so it is safe with a document that has not been measured.
+func headOf(root *yaml.Node) (h head) {
+	for i := 1; root.Kind == yaml.MappingNode && i < len(root.Content); i += 2 {
+		value := cmp.Or(root.Content[i].Alias, root.Content[i])
+		switch strings.ToLower(root.Content[i-1].Value) {
+		case "kind":
+			h.kind = textOf(value)
+		case "apiversion":
+			h.apiVersion = textOf(value)
+		case "predicates", "priorities", "extenders":
+			h.hasLists = h.hasLists || value.Kind == yaml.SequenceNode
+		}
+	}
+	return h
+}
+
+func textOf(node *yaml.Node) string {
+	if node.Tag != "!!str" {
+		return ""
+	}
+	return node.Value
+}
+
+func (h head) isPolicy() bool {
 	// Auditing and Kyverno have a kind of this name too.
-	ours := slices.Contains([]string{"", "v1", configv1.SchemeGroupVersion.String()}, h.APIVersion)
-	return ours && (h.Kind == kind || h.Kind == "" && (h.Predicates != nil || h.Priorities != nil || h.Extenders != nil))
+	ours := slices.Contains([]string{"", "v1", configv1.SchemeGroupVersion.String()}, h.apiVersion)
+	return ours && (h.kind == kind || h.kind == "" && h.hasLists)
 }
 
 // Recognize reports whether the text begins with what is meant as a Policy, with or without faults.
 func Recognize(text []byte) bool {
-	var h head
-	if data, err := kubeyaml.YAMLToJSON(asYAML(text)); err == nil {
-		_ = json.Unmarshal(data, &h) // reads on past a value of the wrong type
-	}
-	return h.isPolicy()
+	var document yaml.Node
+	return yaml.Unmarshal(asYAML(text), &document) == nil && len(document.Content) > 0 && headOf(document.Content[0]).isPolicy()
 }
 
 // decode takes keys in any case, as early schedulers did. Unlike them, it refuses what it would not read.
 func decode(text []byte) (*legacyPolicy, error) {
-	data, err := toJSON(text)
+	root, err := parse(text)
 	if err != nil {
 		return nil, err
 	}
-	var h head
-	if _ = json.Unmarshal(data, &h); !h.isPolicy() {
-		return nil, fmt.Errorf("this is not a scheduler Policy, which has the kind %s and the apiVersion v1; found %q and %q", kind, h.Kind, h.APIVersion)
+	if h := headOf(root); !h.isPolicy() {
+		return nil, fmt.Errorf("this is not a scheduler Policy, which has the kind %s and the apiVersion v1; found %.60q and %.60q", kind, h.kind, h.apiVersion)
+	}
+	if text, err = yaml.Marshal(root); err != nil {
+		return nil, err
+	}
+	data, err := kubeyaml.YAMLToJSON(text)
+	if err != nil {
+		return nil, err
 	}
 	decoder, policy := json.NewDecoder(bytes.NewReader(data)), &legacyPolicy{}
 	decoder.DisallowUnknownFields()
@@ -74,31 +104,22 @@ func describe(t reflect.Type) string {
 	}
 }
 
-// toJSON parses the text twice, since Kubernetes' conversion drops further documents and repeated keys without a word.
-func toJSON(text []byte) ([]byte, error) {
+// parse refuses the further documents and the repeated keys that Kubernetes' conversion would drop without a word.
+func parse(text []byte) (*yaml.Node, error) {
 	var roots []*yaml.Node
-	for decoder := yaml.NewDecoder(bytes.NewReader(asYAML(text))); ; {
-		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return nil, fmt.Errorf("the Policy is not valid JSON or YAML: %s", strings.TrimPrefix(err.Error(), "yaml: "))
-		}
-		if root := document.Content[0]; root.Tag != "!!null" {
-			roots = append(roots, root)
-		}
+	text, err := policyLimits.Read(bytes.NewReader(text))
+	if err == nil {
+		roots, err = policyLimits.YAML(asYAML(text))
 	}
-	if len(roots) != 1 {
+	switch _, excess := errors.AsType[bounded.Excess](err); {
+	case excess:
+		return nil, fmt.Errorf("the Policy %w; check that it is one", err)
+	case err != nil:
+		return nil, fmt.Errorf("the Policy is not valid JSON or YAML: %s", strings.TrimPrefix(err.Error(), "yaml: "))
+	case len(roots) != 1:
 		return nil, fmt.Errorf("found %d documents; give one Policy", len(roots))
 	}
-	if err := refuseRepeatedKeys(roots[0]); err != nil {
-		return nil, err
-	}
-	text, err := yaml.Marshal(roots[0])
-	if err != nil {
-		return nil, err
-	}
-	return kubeyaml.YAMLToJSON(text)
+	return roots[0], refuseRepeatedKeys(roots[0])
 }
 
 // asYAML rids JSON of what YAML parsers refuse: escaped slashes, and tabs, which there can only be white space.
