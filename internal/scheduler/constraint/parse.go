@@ -3,9 +3,6 @@ package constraint
 import (
 	"errors"
 	"fmt"
-	"path"
-	"regexp"
-	"regexp/syntax"
 	"slices"
 	"strings"
 
@@ -16,10 +13,10 @@ import (
 
 // Limits, so that one tenant's pod cannot stall the scheduler.
 const (
-	maxRules        = 100
-	maxPatternBytes = 256
-	// maxInstructions is for all of a pod's regular expressions. A thousand IP addresses fit.
-	maxInstructions = 20_000
+	maxKiB   = 64
+	maxRules = 100
+	// maxAvoided is small, since each label is looked for on every pod of every node.
+	maxAvoided = 100
 )
 
 // Check returns why a pod with this annotation could not be scheduled anywhere, if it is at fault.
@@ -29,6 +26,9 @@ func Check(annotation string) error {
 }
 
 func decode(annotation string) (*v1alpha1.Constraints, error) {
+	if len(annotation) > maxKiB<<10 {
+		return nil, fmt.Errorf("the constraints are over %d KiB; label the nodes, and ask for the label", maxKiB)
+	}
 	c := &v1alpha1.Constraints{}
 	unknown, err := strictjson.UnmarshalStrict([]byte(annotation), c)
 	switch {
@@ -48,7 +48,7 @@ func compile(annotation string) (*demands, error) {
 		return nil, err
 	}
 	d := &demands{Constraints: c}
-	rules, instructions := 0, 0
+	rules, avoided, instructions := 0, 0, 0
 	for _, clause := range c.AllOf {
 		if len(clause.AnyOf) == 0 {
 			return nil, errors.New("an anyOf is empty, so no node could satisfy it")
@@ -62,7 +62,12 @@ func compile(annotation string) (*demands, error) {
 			if err := r.check(c); err != nil {
 				return nil, err
 			}
-			if r.Operator == v1alpha1.OperatorLike || r.Operator == v1alpha1.OperatorUnlike {
+			switch r.Operator {
+			case v1alpha1.OperatorAvoid:
+				if avoided += len(r.Values); avoided > maxAvoided {
+					return nil, fmt.Errorf("there are more than %d labels to avoid; give those pods a label in common", maxAvoided)
+				}
+			case v1alpha1.OperatorLike, v1alpha1.OperatorUnlike:
 				if r.patterns, err = compilePatterns(r.Values, &instructions); err != nil {
 					return nil, err
 				}
@@ -95,35 +100,4 @@ func (r *rule) check(c *v1alpha1.Constraints) error {
 		return fmt.Errorf("%s needs peers, the labels of the pods to count", r.Operator)
 	}
 	return nil
-}
-
-// pattern is a glob, a regular expression or both: whichever its text is valid as.
-type pattern struct {
-	glob       string
-	expression *regexp.Regexp
-}
-
-func compilePatterns(texts []string, instructions *int) (patterns []pattern, _ error) {
-	for _, text := range texts {
-		if len(text) > maxPatternBytes {
-			return nil, fmt.Errorf("the pattern %.40q... is longer than %d bytes; make a set of shorter ones", text, maxPatternBytes)
-		}
-		size := len(text) + 1
-		if parsed, err := syntax.Parse(text, syntax.Perl); err == nil {
-			if program, err := syntax.Compile(parsed.Simplify()); err == nil {
-				size = max(size, len(program.Inst))
-			}
-		}
-		if *instructions += size; *instructions > maxInstructions {
-			return nil, errors.New("the patterns are too many or too complex; label the nodes, and ask for the label")
-		}
-		expression, _ := regexp.Compile(text) // "*-gpu" is a glob alone
-		patterns = append(patterns, pattern{strings.ReplaceAll(text, "[!", "[^"), expression})
-	}
-	return patterns, nil
-}
-
-func (p pattern) matches(value string) bool {
-	matched, _ := path.Match(p.glob, value) // "[a-]" is a regular expression alone
-	return matched || p.expression != nil && p.expression.MatchString(value)
 }
