@@ -7,12 +7,10 @@
 package admission
 
 import (
-	"context"
 	"crypto/tls"
 	"errors"
 	"net/http"
 	"net/url"
-	"sync"
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -80,7 +78,7 @@ func Setup(mgr manager.Manager, o *Options) error {
 		config.NextProtos = []string{"http/1.1"} // as API servers use for every webhook that is not on loopback
 		config.GetCertificate = func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) { return shared.serving(hello.Context()) }
 	}}})
-	server.Register(reviewPath, &webhook.Admission{Handler: reviews{o.takesOver(), mgr.GetCache(), templateValidator{mgr.GetClient(), o.Namespace}}})
+	server.Register(reviewPath, reviews{o.takesOver(), mgr.GetCache(), templateValidator{mgr.GetClient(), o.Namespace}}.handler())
 	listening := server.StartedChecker()
 	return errors.Join(
 		mgr.Add(server),
@@ -92,32 +90,4 @@ func Setup(mgr manager.Manager, o *Options) error {
 		}),
 		(&keeper{client: mgr.GetClient(), live: mgr.GetAPIReader(), shared: shared, Options: o}).setup(mgr),
 	)
-}
-
-// sharedKeyring is the keyring in the Secret, which all replicas serve from.
-type sharedKeyring struct {
-	reader  client.Reader
-	options *Options
-
-	mu       sync.Mutex
-	lastGood keyring
-}
-
-// current outlasts the Secret's being deleted or damaged.
-func (s *sharedKeyring) current(ctx context.Context) keyring {
-	secret := &corev1.Secret{}
-	_ = s.reader.Get(ctx, s.options.secretKey(), secret) // then it has no data
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if stored := readKeyring(secret.Data); len(stored) > 0 {
-		s.lastGood = stored
-	}
-	return s.lastGood
-}
-
-func (s *sharedKeyring) serving(ctx context.Context) (*tls.Certificate, error) {
-	if c := s.current(ctx).serving(s.options.serverName(), time.Now()); c != nil {
-		return c, nil
-	}
-	return nil, errors.New("the leader has not issued a certificate yet")
 }

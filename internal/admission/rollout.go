@@ -41,6 +41,9 @@ type rolloutParts struct {
 
 // rollout refuses a Rollout whose pods could not be made. It changes nothing: the pods are mended as they come.
 func (h reviews) rollout(ctx context.Context, review ctrladmission.Request) ctrladmission.Response {
+	if err := reviewLimits.JSON(review.Object.Raw); err != nil {
+		return ctrladmission.Errored(http.StatusBadRequest, fmt.Errorf("the object %w", err))
+	}
 	var parts rolloutParts
 	if json.Unmarshal(review.Object.Raw, &parts) != nil {
 		return ctrladmission.Allowed("") // the schema's turn comes next, and it names the field

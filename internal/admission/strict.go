@@ -9,10 +9,15 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	strictjson "sigs.k8s.io/json"
+
+	"stowage.dev/stowage/internal/bounded"
 )
 
 // The controller reads a template with the same types, so it would drop even a field that the cluster knows.
 const unknownField = "unknown field; check its spelling and indentation, or upgrade Stowage if the field is new in Kubernetes"
+
+// mostShownBytes keeps a long value out of a refusal.
+const mostShownBytes = 100
 
 // decodeStrictly returns nil if there is no value or it cannot be read. A
 // duplicate key does not get this far: the API server refuses it, or keeps the last.
@@ -20,11 +25,15 @@ func decodeStrictly[T any](data []byte, path *field.Path) (_ *T, faults field.Er
 	if len(data) == 0 {
 		return nil, nil
 	}
+	var unknown []error
 	value := new(T)
-	unknown, err := strictjson.UnmarshalStrict(data, value, strictjson.DisallowUnknownFields)
+	err := bounded.Unmarshal(data, value, func(data []byte, into any) (err error) {
+		unknown, err = strictjson.UnmarshalStrict(data, into, strictjson.DisallowUnknownFields)
+		return err
+	})
 	if err != nil {
 		return nil, field.ErrorList{locate(data, path, func(data json.RawMessage) error {
-			return strictjson.UnmarshalCaseSensitivePreserveInts(data, new(T))
+			return bounded.Unmarshal(data, new(T), strictjson.UnmarshalCaseSensitivePreserveInts)
 		})}
 	}
 	for _, err := range unknown {
@@ -59,7 +68,7 @@ func locate(data json.RawMessage, path *field.Path, decode func(json.RawMessage)
 		}
 	}
 	var shown any = data
-	if object != nil || list != nil {
+	if object != nil || list != nil || len(data) > mostShownBytes {
 		shown = field.OmitValueType{}
 	}
 	return field.TypeInvalid(path, shown, expectation(decode, decode(data)))
