@@ -3,27 +3,14 @@ package request
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/cpuset"
 
 	"stowage.dev/stowage/api/v1alpha1"
 	"stowage.dev/stowage/internal/placement"
 )
-
-var cpuList = regexp.MustCompile(`^[0-9]{1,4}(-[0-9]{1,4})?(,[0-9]{1,4}(-[0-9]{1,4})?)*$`)
-
-// ParseCPUs reads a Linux CPU list that is not empty. Unlike [cpuset.Parse] it
-// does not set out to build 0-99999999999.
-func ParseCPUs(list string) (cpuset.CPUSet, error) {
-	if !cpuList.MatchString(list) {
-		return cpuset.New(), fmt.Errorf("%q is not a CPU list such as 4-7,10", list)
-	}
-	return cpuset.Parse(list)
-}
 
 // Cores returns a node's physical cores in ascending order. Each runs on all its threads.
 func Cores(topology []v1alpha1.NUMACores) ([]placement.Core, error) {

@@ -36,7 +36,7 @@ func (e *Error) Error() string {
 // Demand returns what the pod asks of a node, in any dialect. The error is an [*Error].
 func Demand(pod *corev1.Pod) (*placement.Demand, error) {
 	demand := &placement.Demand{Resources: Resources(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}))}
-	plain := true
+	plain, asking := true, 0
 	for container, role := range containers(pod) {
 		share, err := shareOf(container)
 		if err != nil {
@@ -54,12 +54,20 @@ func Demand(pod *corev1.Pod) (*placement.Demand, error) {
 		if len(asks) > 0 {
 			demand.Pinned = append(demand.Pinned, placement.Pinned{Name: container.Name, Role: role, Asks: asks})
 		}
+		if share.Cards > 0 || len(asks) > 0 {
+			if asking++; asking > maxAskingContainers {
+				return nil, tooManyContainers(container)
+			}
+		}
 	}
 	if err := addPoolRules(demand, pod); err != nil {
 		return nil, err
 	}
 	if !demand.WantsCards() {
 		return demand, nil
+	}
+	if err := checkSelectorSizes(pod.Annotations); err != nil {
+		return nil, err
 	}
 	demand.ByCount, demand.Models = plain, splitList(pod.Annotations[v1alpha1.AnnotationGPUModels])
 	if err := addHAMiRules(&demand.Selector, pod.Annotations); err != nil {

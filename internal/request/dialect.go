@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	"stowage.dev/stowage/api/v1alpha1"
 	"stowage.dev/stowage/internal/placement"
@@ -72,6 +71,11 @@ func IsOwnName(name corev1.ResourceName) bool {
 	return strings.HasPrefix(string(name), v1alpha1.GroupName+"/") || strings.Contains(string(name), "."+v1alpha1.GroupName+"/")
 }
 
+// isGranted reports whether a resource asks for cards or pools, in any dialect.
+func isGranted(name corev1.ResourceName) bool {
+	return IsOwnName(name) || isPoolResource(name) || slices.Contains(nvidia.resources, name) || slices.Contains(vcuda.resources, name)
+}
+
 // shareOf reads a container's request, in whichever dialect it is.
 func shareOf(container *corev1.Container) (share placement.Share, err *Error) {
 	if err = checkNames(&container.Resources); err == nil {
@@ -94,7 +98,7 @@ func checkNames(resources *corev1.ResourceRequirements) *Error {
 	}
 	unlimited := func(name corev1.ResourceName) bool {
 		_, limited := resources.Limits[name]
-		return !limited && (IsOwnName(name) || isPoolResource(name) || slices.Contains(nvidia.resources, name) || slices.Contains(vcuda.resources, name))
+		return !limited && isGranted(name)
 	}
 	if name := firstName(resources.Requests, unlimited); name != "" {
 		return refuse(name, "is only in requests; move it to limits")
@@ -116,9 +120,6 @@ func refuse(name corev1.ResourceName, format string, args ...any) *Error {
 	return &Error{Name: string(name), Problem: fmt.Sprintf(format, args...)}
 }
 
-// limits are a container's.
-type limits corev1.ResourceList
-
 func (l limits) share() (share placement.Share, _ *Error) {
 	// Charts often list every dialect, and set the unused ones to 0.
 	var asked corev1.ResourceName
@@ -137,50 +138,4 @@ func (l limits) share() (share placement.Share, _ *Error) {
 		}
 	}
 	return share, nil
-}
-
-func (l limits) has(name corev1.ResourceName) bool {
-	_, ok := l[name]
-	return ok
-}
-
-func (l limits) asks(name corev1.ResourceName) bool { return !l.get(name).IsZero() }
-
-func (l limits) asksAny(matches func(corev1.ResourceName) bool) bool {
-	for name, amount := range l {
-		if matches(name) && !amount.IsZero() {
-			return true
-		}
-	}
-	return false
-}
-
-func (l limits) get(name corev1.ResourceName) *resource.Quantity { return new(l[name]) }
-
-func (l limits) firstAsked(names []corev1.ResourceName) corev1.ResourceName {
-	for _, name := range names {
-		if amount := l[name]; !amount.IsZero() {
-			return name
-		}
-	}
-	return ""
-}
-
-// between reports whether the limit, 0 if absent, is in the range. Comparing
-// exactly would first write out all the digits of 1e999999999.
-func (l limits) between(name corev1.ResourceName, least, most int64) bool {
-	amount := 0.0
-	if l.asks(name) {
-		amount = l.get(name).AsApproximateFloat64()
-	}
-	return amount >= float64(least) && amount <= float64(most)
-}
-
-// whole returns the limit, 0 if absent, if it is a whole number in the range.
-func (l limits) whole(name corev1.ResourceName, least, most int64) (n int64, ok bool) {
-	if !l.between(name, least, most) || !l.asks(name) {
-		return 0, l.between(name, least, most)
-	}
-	n = l.get(name).Value()
-	return n, l.get(name).CmpInt64(n) == 0
 }

@@ -11,6 +11,9 @@ import (
 	"stowage.dev/stowage/internal/placement"
 )
 
+// maxGrantedCPUs is for all containers, of which several may hold the same. Six bytes of a grant can name ten thousand.
+const maxGrantedCPUs = 8 * v1alpha1.MaxCPUs
+
 // EncodeGrant returns the value of the grant annotation.
 func EncodeGrant(grant placement.Grant) string {
 	wire := v1alpha1.Grant{Version: v1alpha1.GrantVersion, Containers: map[string]v1alpha1.ContainerGrant{}}
@@ -57,12 +60,13 @@ func decodeGrant(pod *corev1.Pod, annotation string) (placement.Grant, error) {
 		return nil, fmt.Errorf("it has version %d, and this release reads version %d", wire.Version, v1alpha1.GrantVersion)
 	}
 	var grant placement.Grant
+	cpusLeft := maxGrantedCPUs
 	for container, role := range containers(pod) {
 		given, ok := wire.Containers[container.Name]
 		if !ok {
 			continue
 		}
-		decoded, err := decodeContainer(given)
+		decoded, err := decodeContainer(given, &cpusLeft)
 		if err != nil {
 			return nil, fmt.Errorf("container %s %w", container.Name, err)
 		}
@@ -75,7 +79,10 @@ func decodeGrant(pod *corev1.Pod, annotation string) (placement.Grant, error) {
 	return grant, nil
 }
 
-func decodeContainer(given v1alpha1.ContainerGrant) (decoded placement.ContainerGrant, _ error) {
+func decodeContainer(given v1alpha1.ContainerGrant, cpusLeft *int) (decoded placement.ContainerGrant, _ error) {
+	if len(given.GPUs) > v1alpha1.MaxGPUs {
+		return decoded, fmt.Errorf("has %d cards, more than any node", len(given.GPUs))
+	}
 	for _, gpu := range given.GPUs {
 		load := placement.Load{Percent: gpu.Percent, MemoryMiB: gpu.MemoryMiB}
 		if gpu.UUID == "" || !plausible(load) {
@@ -87,7 +94,10 @@ func decodeContainer(given v1alpha1.ContainerGrant) (decoded placement.Container
 		cpus, cpusErr := ParseCPUs(cores.CPUs)
 		held, heldErr := ParseCPUs(cores.Held)
 		if cpusErr != nil || heldErr != nil || !cpus.IsSubsetOf(held) {
-			return decoded, fmt.Errorf("runs on the CPUs %q and holds %q", cores.CPUs, cores.Held)
+			return decoded, fmt.Errorf("runs on the CPUs %.60q and holds %.60q", cores.CPUs, cores.Held)
+		}
+		if *cpusLeft -= held.Size(); *cpusLeft < 0 {
+			return decoded, fmt.Errorf("takes the grant to more than %d CPUs", maxGrantedCPUs)
 		}
 		decoded.Cores = append(decoded.Cores, placement.CoreGrant{Pool: cores.Pool, CPUs: cpus, Held: held})
 	}
@@ -103,10 +113,4 @@ func decodeContainer(given v1alpha1.ContainerGrant) (decoded placement.Container
 func plausible(load placement.Load) bool {
 	return load.Percent >= 0 && load.Percent <= placement.WholeCard &&
 		load.MemoryMiB >= 0 && load.MemoryMiB <= v1alpha1.MaxGPUMemoryMiB
-}
-
-// Finished reports whether the pod has ended, and so holds nothing. A pod that
-// is being deleted has not: its processes may still be on the card.
-func Finished(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }

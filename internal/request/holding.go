@@ -83,3 +83,9 @@ func (h *Holding) Charge(used *placement.Usage, node *corev1.Node, inventory *v1
 		used.Add(pluginModel(node, inventory), placement.PeakCharge(h.Ungranted, pluginCardMiB(node, inventory)))
 	}
 }
+
+// Finished reports whether the pod has ended, and so holds nothing. A pod that
+// is being deleted has not: its processes may still be on the card.
+func Finished(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}

@@ -48,6 +48,9 @@ func (l limits) poolAsks() (asks []placement.PoolAsk, _ *Error) {
 		}
 	}
 	slices.Sort(names)
+	if len(names) > maxPoolAsks {
+		return nil, refuse(names[maxPoolAsks], "is one too many: a container may ask for %d pools, and no node has as many", maxPoolAsks)
+	}
 	for _, name := range names {
 		d := poolDialects[slices.IndexFunc(poolDialects, func(d poolDialect) bool { return d.has(name) })]
 		amount, whole := l.whole(name, 1, d.most)
@@ -79,7 +82,7 @@ func addPoolRules(demand *placement.Demand, pod *corev1.Pod) *Error {
 	case v1alpha1.NUMANone:
 		demand.Alignment = placement.IgnoreAlignment
 	default:
-		return &Error{Name: v1alpha1.AnnotationNUMA, Problem: `is "` + value + `"; it must be preferred, required or none`}
+		return refuse(v1alpha1.AnnotationNUMA, "is %.40q; it must be preferred, required or none", value)
 	}
 	return PoolNames(nil).CheckPodLimit(pod)
 }
