@@ -17,6 +17,7 @@ import (
 	"stowage.dev/stowage/api/v1alpha1"
 	"stowage.dev/stowage/internal/occupancy"
 	"stowage.dev/stowage/internal/placement"
+	"stowage.dev/stowage/internal/request"
 	"stowage.dev/stowage/internal/words"
 )
 
@@ -176,14 +177,18 @@ func (p painter) coreRuns(pools []occupancy.Pool, cores []string) (runs []coreRu
 	for i := range pools {
 		run := coreRun{Pool: &pools[i]}
 		ofPool := parseCPUs(run.Pool.CPUs)
+		held := make([]cpuset.CPUSet, len(run.Pool.Pods))
+		for j, holder := range run.Pool.Pods {
+			held[j] = parseCPUs(holder.Held)
+		}
 		for _, core := range cores {
 			threads := parseCPUs(core)
 			if threads.Intersection(ofPool).IsEmpty() {
 				continue
 			}
 			s := segment{Title: "CPUs " + core}
-			for _, holder := range run.Pool.Pods {
-				if !threads.Intersection(parseCPUs(holder.Held)).IsEmpty() {
+			for j, holder := range run.Pool.Pods {
+				if !threads.Intersection(held[j]).IsEmpty() {
 					s = p.segmentOf(holder.Pod, s.Title)
 					s.Label, s.Echo = "", true
 				}
@@ -199,7 +204,7 @@ func (p painter) coreRuns(pools []occupancy.Pool, cores []string) (runs []coreRu
 
 // parseCPUs leaves out what cannot be read, as the scheduler does.
 func parseCPUs(list string) cpuset.CPUSet {
-	cpus, _ := cpuset.Parse(list)
+	cpus, _ := request.ParseCPUs(list)
 	return cpus
 }
 
