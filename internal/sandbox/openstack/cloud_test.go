@@ -107,7 +107,7 @@ func TestRestartLosesNothing(t *testing.T) {
 
 func TestBadStateFileIsExplained(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "cloud.json")
-	for text, words := range map[string]string{`{"version":1,"gro`: "is damaged", `{}`: "is damaged", `{"version":99}`: "has format 99"} {
+	for text, words := range map[string]string{`{"version":1,"gro`: "is damaged", `{}`: "is damaged", `{"version":1}`: "is damaged", `{"version":99}`: "has format 99"} {
 		must(t, os.WriteFile(file, []byte(text), 0o600))
 		_, err := New(Config{Secret: testSecret, StateFile: file})
 		wantError(t, err, words)

@@ -5,16 +5,17 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"stowage.dev/stowage/internal/bounded"
 )
 
-// mostBodyBytes leaves room for the hardware of the largest machine.
-const mostBodyBytes = 4 << 20
+// bodyLimits leave room for the hardware of the largest machine.
+var bodyLimits = bounded.Limits{MiB: 4, Depth: 32, Items: mostServers}
 
 // exchange is one request, with the cloud to itself.
 type exchange struct {
@@ -54,9 +55,15 @@ func (c *Cloud) route(pattern string, handle handler) {
 
 func (c *Cloud) serve(handle handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, mostBodyBytes))
-		if err != nil {
-			http.Error(w, err.Error(), http.StatusBadRequest)
+		body, err := bodyLimits.Read(r.Body)
+		if err == nil {
+			err = bodyLimits.JSON(body)
+		}
+		if _, excess := errors.AsType[bounded.Excess](err); excess {
+			http.Error(w, "the body "+err.Error(), http.StatusRequestEntityTooLarge)
+			return
+		} else if err != nil {
+			http.Error(w, "the body "+err.Error(), http.StatusBadRequest)
 			return
 		}
 		var status int
@@ -115,7 +122,7 @@ func pageAfter[T any](items []T, id func(T) string, marker string, limit int) ([
 			return nil, false
 		}
 	}
-	return items[start:min(start+limit, len(items))], true
+	return items[start:][:min(limit, len(items)-start)], true
 }
 
 // enveloped wraps a value in an object of one key, as most replies are.

@@ -174,7 +174,13 @@ func (x *exchange) serverDocuments() (servers []serverDocument) {
 	return servers
 }
 
+// mostNameBytes is Nova's limit of a name, and keeps an expression small.
+const mostNameBytes = 255
+
 func listServers(x *exchange) reply {
+	if len(x.query("name")) > mostNameBytes {
+		return novaError(http.StatusBadRequest, "Invalid input for query parameter name: it is longer than %d bytes.", mostNameBytes)
+	}
 	name, err := regexp.Compile(x.query("name")) // it may match any part of the name
 	if err != nil {
 		return novaError(http.StatusBadRequest, "Invalid input for query parameter name: %v", err)

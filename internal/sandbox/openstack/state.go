@@ -186,7 +186,7 @@ func loadState(path string, driver Driver) (*state, error) {
 	switch {
 	case s.Version != 0 && s.Version != formatVersion:
 		return nil, fmt.Errorf("%s has format %d, and this release reads format %d; use the release that made it", path, s.Version, formatVersion)
-	case err != nil || s.Version == 0:
+	case err != nil || s.Version == 0 || slices.Contains(s.Groups, nil) || s.group(DefaultMaster) == nil || s.group(DefaultWorker) == nil:
 		return nil, fmt.Errorf("%s is damaged; remove it, and the cloud starts again without groups", path)
 	}
 	return s, nil
