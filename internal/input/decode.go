@@ -134,7 +134,13 @@ func describe(path []string, err error) string {
 		return field + " is not a quantity; write it as in 2, 500m or 6Gi"
 	}
 	if match := typeProblem.FindStringSubmatch(err.Error()); match != nil {
-		return field + " has the wrong type: expected " + match[2] + ", found " + match[1]
+		problem := field + " has the wrong type: expected " + match[2] + ", found " + match[1]
+		if match[1] == "string" && strings.HasPrefix(match[2], "int") {
+			problem += "; write digits, without quotes"
+		} else if match[2] == "string" && (match[1] == "number" || match[1] == "bool") {
+			problem += "; put it in quotes"
+		}
+		return problem
 	}
 	return field + ": " + err.Error()
 }

@@ -126,7 +126,8 @@ func (im *Imported) applyAliases() error {
 	for _, alias := range im.aliases {
 		switch {
 		case len(known) == 0:
-			return alias.at.errorf("%s maps to the unknown pool %q, and no pool was found at all; give a ConfigMap with %s* keys, or such files, too", alias.name, alias.pool, poolConfigPrefix)
+			return alias.at.errorf("%s maps to the unknown pool %q, and no pool was found at all; give a ConfigMap with %s* keys, or such files, too%s",
+				alias.name, alias.pool, poolConfigPrefix, im.Notes.indented())
 		case !slices.Contains(known, alias.pool):
 			return alias.at.errorf("%s maps to the unknown pool %q; the pools are %q", alias.name, alias.pool, known)
 		case alias.name == alias.pool:

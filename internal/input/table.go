@@ -91,6 +91,8 @@ func (l layout) eachRow(f file, visit func(*row) error) error {
 			return err
 		case columns.repeatedBy(cells): // files that were joined each bring their header
 			return nil
+		case len(cells) == 1 && cells[0] == "```": // the fence that this closes has passed for a title
+			return nil
 		case filledCells(cells) > len(columns.names) || len(cells) < columns.needed:
 			return at.errorf("the row has %d cells, and the header has %d", len(cells), len(columns.names))
 		}

@@ -58,6 +58,7 @@ var variants = map[string]variant{
 	"empty rows":              replace(table, "\n", "\n,,,,\n\n"),
 	"a trailing separator":    replace(table, "\n", ",\n"),
 	"a title":                 edit(table, func(text string) string { return "#TYPE Export\nCPU milli, memory MiB, \"June\n\n" + text }),
+	"a code fence":            edit(table, func(text string) string { return "```csv\n" + text + "```\n" }),
 	"a header in other words": eachCell(headerInWords),
 	"quotes around cells":     eachCell(func(_ int, cell string) string { return `"` + cell + `"` }),
 	"columns in reverse":      eachRow(func(_ int, cells []string) []string { slices.Reverse(cells); return cells }),

@@ -22,14 +22,15 @@ var hints = []struct {
 	{regexp.MustCompile(`^\s*\{\{`), "it is a template; give what `helm template` makes of it"},
 }
 
-// withHint also looks at the lines on either side, since the parser's count can be one off.
+// withHint also looks at the lines on either side, since the parser's count can be one off,
+// and at the first, which it may have taken for the start of a long word.
 func withHint(fault *Fault, text []byte) *Fault {
 	if escape := bytes.IndexByte(text, 0x1b); escape >= 0 {
 		return syntaxFault(lineAt(text, escape), "YAML", "it has a terminal's colour codes; save it without colours")
 	}
 	number := 0
 	for line := range bytes.Lines(text) {
-		if number++; number < fault.Line-1 {
+		if number++; number > 1 && number < fault.Line-1 {
 			continue
 		} else if number > fault.Line+1 {
 			break

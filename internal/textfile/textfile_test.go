@@ -139,7 +139,7 @@ func TestDocumentsAreRefusedByLineAndCause(t *testing.T) {
 		"a tab":                        {"a:\n\tb: c", 2, "indent with spaces"},
 		"a no-break space":             {"a: b\nc:\u00a0d\ne: f", 2, "no-break space"},
 		"a code fence":                 {"```yaml\na: b\n```", 1, "code fence"},
-		"a comment in JSON":            {"// mine\n{\"a\": 1}", 2, "remove the comment"},
+		"a comment in JSON":            {"// mine\n{\n\"a\": 1}", 3, "remove the comment"},
 		"colours":                      {"a: b\n\x1b[33mc\x1b[0m: d", 2, "colour codes"},
 	} {
 		_, err := rootsOf(c.text)
