@@ -7,7 +7,7 @@ import (
 )
 
 func syntaxFault(line int, format, problem string) *Fault {
-	return &Fault{line, fmt.Errorf("%w %s: %s", ErrSyntax, format, problem)}
+	return &Fault{Line: line, Err: fmt.Errorf("%w %s: %s", ErrSyntax, format, problem)}
 }
 
 // hints are the usual causes behind the parser's words, most of which an editor does not show.
@@ -26,7 +26,8 @@ var hints = []struct {
 // and at the first, which it may have taken for the start of a long word.
 func withHint(fault *Fault, text []byte) *Fault {
 	if escape := bytes.IndexByte(text, 0x1b); escape >= 0 {
-		return syntaxFault(lineAt(text, escape), "YAML", "it has a terminal's colour codes; save it without colours")
+		fault.Line = lineAt(text, escape) // the parser names none
+		return fault.hinting(fault.Line, "it has a terminal's colour codes; save it without colours")
 	}
 	number := 0
 	for line := range bytes.Lines(text) {
@@ -37,9 +38,14 @@ func withHint(fault *Fault, text []byte) *Fault {
 		}
 		for _, hint := range hints {
 			if hint.line.Match(line[:min(len(line), 1<<10)]) {
-				return &Fault{fault.Line, fmt.Errorf("%w (line %d: %s)", fault.Err, number, hint.advice)}
+				return fault.hinting(number, hint.advice)
 			}
 		}
 	}
 	return fault
+}
+
+func (f *Fault) hinting(line int, advice string) *Fault {
+	hint := fmt.Sprintf("line %d: %s", line, advice)
+	return &Fault{Line: f.Line, Err: fmt.Errorf("%w (%s)", f.Err, hint), Hint: hint}
 }

@@ -22,6 +22,8 @@ const MaxConfigMiB = 1
 type Fault struct {
 	Line int
 	Err  error
+	// Hint is the part of Err that tells the likely cause of bad syntax, if any. It never quotes the text.
+	Hint string
 }
 
 func (f *Fault) Error() string {
@@ -34,7 +36,7 @@ func (f *Fault) Error() string {
 func (f *Fault) Unwrap() error { return f.Err }
 
 func faultf(line int, format string, args ...any) error {
-	return &Fault{line, fmt.Errorf(format, args...)}
+	return &Fault{Line: line, Err: fmt.Errorf(format, args...)}
 }
 
 // ReadConfig is [ReadFile] for a file of settings. Its errors begin with the path.

@@ -138,6 +138,8 @@ func (s source) yamlFault(text string, err error) error {
 		return s.errorf("%w", err)
 	case !strings.Contains(text, "clouds"):
 		return s.errorf(neitherKind)
+	case fault.Hint != "":
+		return s.errorf("the YAML cannot be read; see %s", fault.Hint)
 	case fault.Line > 1:
 		return s.errorf("the YAML cannot be read at or just after line %d%s; %s", fault.Line, keyOnLine(text, fault.Line, "yaml"), syntax)
 	}

@@ -138,6 +138,7 @@ func TestBadFilesAreExplainedWithoutTheirSecrets(t *testing.T) {
 
 		"YAML with a cloud twice":     {yamlUser + "---\n" + yamlUser, `two documents have the cloud "prod"`},
 		"YAML without end":            {yamlUser + "hunter2: &hunter2 [*hunter2]\n", "line 7: the alias contains itself"},
+		"YAML from a web page":        {yamlHead + "      password:\u00a0hunter2\n      user_id: u\n", "line 5: it has a no-break space"},
 		"YAML with a tab":             {yamlHead + "\tpassword: hunter2\n", "indent with spaces"},
 		"YAML with a key twice":       {yamlUser + "      password: hunter2\n", "line 7 (password)"},
 		"YAML with a star":            {yamlHead + "      password: *hunter2\n", "single quotes"},
