@@ -25,6 +25,9 @@ func (p *pass) act(ctx context.Context, plan *step.Plan) error {
 	if err := errors.Join(each(ctx, plan.Nominate, p.resumeHold), each(ctx, first, p.create)); err != nil {
 		return err
 	}
+	if err := p.confirm(ctx, plan.Remove); err != nil {
+		return err
+	}
 	if err := each(ctx, plan.Remove, p.remove); err != nil {
 		return err
 	}

@@ -69,8 +69,11 @@ func (r *reconciler) Reconcile(ctx context.Context, rollout *v1alpha1.Rollout) (
 			Record(status, rollout.Generation, p.now)
 		err = errors.Join(p.writeStatus(ctx, status), p.ungateAll(ctx))
 	}
-	if apierrors.IsConflict(err) {
+	switch {
+	case apierrors.IsConflict(err):
 		return reconcile.Result{RequeueAfter: soon}, nil
+	case errors.Is(err, errBehind):
+		return reconcile.Result{RequeueAfter: time.Second}, nil // or sooner, when the news comes
 	}
 	return result, err
 }

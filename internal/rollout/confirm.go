@@ -1,0 +1,61 @@
+package rollout
+
+import (
+	"context"
+	"errors"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/request"
+	"stowage.dev/stowage/internal/rollout/step"
+)
+
+var errBehind = errors.New("the cache is behind the API server")
+
+// confirm asks the API server itself whether the removals are still within the budget.
+//
+// The cache waits for the writes that this process knows to have succeeded. It may
+// lack a deletion whose answer was lost, a former leader's, an eviction or a new
+// spec, and for a minute, while its watch recovers from a restart of the server.
+func (p *pass) confirm(ctx context.Context, removals []step.Removal) error {
+	if len(removals) == 0 {
+		return nil
+	}
+	var pods corev1.PodList
+	latest := &v1alpha1.Rollout{}
+	if err := errors.Join(
+		p.live.List(ctx, &pods, client.InNamespace(p.rollout.Namespace), client.MatchingLabelsSelector{Selector: p.selector}),
+		client.IgnoreNotFound(p.live.Get(ctx, client.ObjectKeyFromObject(p.rollout), latest)),
+	); err != nil {
+		return err
+	}
+	if latest.UID != p.rollout.UID || latest.Generation != p.rollout.Generation {
+		return errBehind
+	}
+	serving := sets.New[types.UID]()
+	for i := range pods.Items {
+		if serves(&pods.Items[i]) {
+			serving.Insert(pods.Items[i].UID)
+		}
+	}
+	for uid, counted := range p.pods {
+		if serves(counted) && !serving.Has(uid) {
+			return errBehind
+		}
+	}
+	for _, removal := range removals {
+		if uid := removal.Pod.UID; serving.Has(uid) && !serves(p.pods[uid]) { // it was thought to cost nothing
+			return errBehind
+		}
+	}
+	return nil
+}
+
+func serves(pod *corev1.Pod) bool {
+	return podutil.IsPodReady(pod) && pod.DeletionTimestamp == nil && !request.Finished(pod)
+}
