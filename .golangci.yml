@@ -50,6 +50,7 @@ linters:
           allow:
             - stowage.dev/stowage/internal/bounded
             - stowage.dev/stowage/internal/kube
+            - stowage.dev/stowage/internal/leader
             - stowage.dev/stowage/internal/placement
             - stowage.dev/stowage/internal/request
             - stowage.dev/stowage/internal/scheduler
@@ -88,6 +89,7 @@ linters:
             - stowage.dev/stowage/internal/cloud
             - stowage.dev/stowage/internal/cpupool
             - stowage.dev/stowage/internal/kube
+            - stowage.dev/stowage/internal/leader
             - stowage.dev/stowage/internal/manifests
             - stowage.dev/stowage/internal/placement
             - stowage.dev/stowage/internal/request
@@ -100,6 +102,7 @@ linters:
           files: ["**/internal/operator/**"]
           allow:
             - stowage.dev/stowage/internal/kube
+            - stowage.dev/stowage/internal/leader
             - stowage.dev/stowage/internal/manifests
             - stowage.dev/stowage/internal/operator
             - stowage.dev/stowage/internal/request

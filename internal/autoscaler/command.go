@@ -41,6 +41,7 @@ func New() *cobra.Command {
 			"  stowage-control autoscaler --cloud-config=clouds.yaml --cluster-name=prod --node-group-auto-discovery=magnum:role=worker --dry-run",
 		Args: cobra.MatchAll(cobra.NoArgs, func(*cobra.Command, []string) (err error) {
 			if err = o.complete(); err == nil {
+				o.magnum.Dial = o.election.Dial // a size from before a takeover would remove servers that nobody has named
 				provider, err = magnum.New(o.magnum)
 			}
 			return err
@@ -60,7 +61,7 @@ func (o *options) run(ctx context.Context, provider cloud.Provider) error {
 	if err := o.checkCloud(ctx, provider); err != nil {
 		return err
 	}
-	mgr, err := manager.New(config, manager.Options{
+	mgr, err := o.election.NewManager(config, manager.Options{
 		Scheme: kube.NewScheme(),
 		// Each pass reads every pod, and changes none.
 		Cache:                  cache.Options{DefaultTransform: decide.TrimManagedFields, DefaultUnsafeDisableDeepCopy: new(true)},
@@ -68,10 +69,8 @@ func (o *options) run(ctx context.Context, provider cloud.Provider) error {
 		HealthProbeBindAddress: o.healthAddress,
 		LivenessEndpointName:   "/livez",
 
-		LeaderElection:                o.leaderElect,
-		LeaderElectionNamespace:       o.namespace,
-		LeaderElectionID:              string(manifests.Autoscaler),
-		LeaderElectionReleaseOnCancel: true,
+		LeaderElectionNamespace: o.namespace,
+		LeaderElectionID:        string(manifests.Autoscaler),
 	})
 	if err != nil {
 		return err

@@ -14,6 +14,7 @@ import (
 	"stowage.dev/stowage/internal/autoscaler/decide"
 	"stowage.dev/stowage/internal/autoscaler/step"
 	"stowage.dev/stowage/internal/cloud/magnum"
+	"stowage.dev/stowage/internal/leader"
 	"stowage.dev/stowage/internal/manifests"
 )
 
@@ -26,7 +27,7 @@ type options struct {
 
 	kubeconfig, namespace         string
 	healthAddress, metricsAddress string
-	leaderElect                   bool
+	election                      leader.Election
 	scanInterval, refreshInterval time.Duration
 	ignoreCloudsAutoscaler        bool
 
@@ -42,7 +43,7 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.namespace, "namespace", manifests.DefaultNamespace, "Stowage's own namespace, which holds the lease")
 	flags.StringVar(&o.healthAddress, "health-address", ":8081", "Where /livez and /readyz are served; 0 for nowhere")
 	flags.StringVar(&o.metricsAddress, "metrics-address", "0", "Where /metrics is served, without authentication; 0 for nowhere")
-	flags.BoolVar(&o.leaderElect, "leader-elect", true, "Elect a leader among replicas")
+	o.election.AddFlags(flags)
 	flags.BoolVar(&o.DryRun, "dry-run", false, "Only report what would be done, in events and in the NodeGroups' status")
 	flags.DurationVar(&o.scanInterval, "scan-interval", decide.DefaultScanInterval, "How often unneeded nodes are looked for. Waiting pods are served as they come")
 	flags.IntVar(&o.UnreadyCount, "ok-total-unready-count", 3, "Nothing is done while more nodes than this are unready, and more than the percentage")

@@ -25,6 +25,7 @@ import (
 	"stowage.dev/stowage/internal/cpupool"
 	"stowage.dev/stowage/internal/handover"
 	"stowage.dev/stowage/internal/kube"
+	"stowage.dev/stowage/internal/leader"
 	"stowage.dev/stowage/internal/manifests"
 	"stowage.dev/stowage/internal/overrun"
 	"stowage.dev/stowage/internal/quota"
@@ -38,7 +39,7 @@ type options struct {
 	kubeconfig                    string
 	webhookAddress, webhookURL    string
 	healthAddress, metricsAddress string
-	leaderElect                   bool
+	election                      leader.Election
 	admission                     admission.Options
 	evictOverruns                 overrun.Resources
 }
@@ -61,7 +62,7 @@ func New() *cobra.Command {
 	flags.DurationVar(&o.admission.CertificateLifetime, "certificate-lifetime", 90*24*time.Hour, "How long the webhook's certificates last; each is replaced halfway")
 	flags.StringVar(&o.healthAddress, "health-address", ":8081", "Where /livez and /readyz are served; 0 for nowhere")
 	flags.StringVar(&o.metricsAddress, "metrics-address", "0", "Where /metrics is served, without authentication; 0 for nowhere")
-	flags.BoolVar(&o.leaderElect, "leader-elect", true, "Elect a leader among replicas. All of them serve the webhook")
+	o.election.AddFlags(flags)
 	flags.Var(&o.evictOverruns, "evict-overruns", "Evict a pod that stays over its grant of GPU memory, of compute, or of either: memory,compute (default: only report)")
 	logging := flag.NewFlagSet("", flag.ContinueOnError)
 	klog.InitFlags(logging)
@@ -95,17 +96,15 @@ func (o *options) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	mgr, err := manager.New(config, manager.Options{
+	mgr, err := o.election.NewManager(config, manager.Options{
 		Scheme:                 kube.NewScheme(),
 		Cache:                  cache.Options{ByObject: o.admission.Cached(), DefaultTransform: cache.TransformStripManagedFields()},
 		Metrics:                metricsserver.Options{BindAddress: o.metricsAddress},
 		HealthProbeBindAddress: o.healthAddress,
 		LivenessEndpointName:   "/livez",
 
-		LeaderElection:                o.leaderElect,
-		LeaderElectionNamespace:       o.admission.Namespace,
-		LeaderElectionID:              string(manifests.Controller),
-		LeaderElectionReleaseOnCancel: true,
+		LeaderElectionNamespace: o.admission.Namespace,
+		LeaderElectionID:        string(manifests.Controller),
 	})
 	if err != nil {
 		return err

@@ -22,6 +22,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"stowage.dev/stowage/internal/kube"
+	"stowage.dev/stowage/internal/leader"
 	"stowage.dev/stowage/internal/manifests"
 	"stowage.dev/stowage/internal/operator/helmhook"
 	"stowage.dev/stowage/internal/operator/hosted"
@@ -32,7 +33,7 @@ import (
 type options struct {
 	kubeconfig, namespace         string
 	healthAddress, metricsAddress string
-	leaderElect                   bool
+	election                      leader.Election
 	// image is the operator's own.
 	image string
 }
@@ -61,7 +62,7 @@ It first brings the definitions of those two resources up to date.`,
 	flags.StringVar(&o.image, "image", manifests.ControlProgram.Image("", version.Tag()), "The default image of HostedSchedulers. Its registry is the default of Installations")
 	flags.StringVar(&o.healthAddress, "health-address", ":8081", "Where /livez and /readyz are served; 0 for nowhere")
 	flags.StringVar(&o.metricsAddress, "metrics-address", "0", "Where /metrics is served, without authentication; 0 for nowhere")
-	flags.BoolVar(&o.leaderElect, "leader-elect", true, "Elect a leader among replicas")
+	o.election.AddFlags(flags)
 	logging := flag.NewFlagSet("", flag.ContinueOnError)
 	klog.InitFlags(logging)
 	flags.AddGoFlag(logging.Lookup("v"))
@@ -89,7 +90,7 @@ func (o *options) run(ctx context.Context) error {
 	}
 	limits := hosted.CacheLimits()
 	limits[&batchv1.Job{}] = helmhook.CacheLimit(o.namespace)
-	mgr, err := manager.New(config, manager.Options{
+	mgr, err := o.election.NewManager(config, manager.Options{
 		Scheme: kube.NewScheme(),
 		// Only the metadata of Secrets and ConfigMaps is watched. The few that matter are read when needed.
 		Client:                 client.Options{Cache: &client.CacheOptions{DisableFor: []client.Object{&corev1.Secret{}, &corev1.ConfigMap{}}}},
@@ -98,10 +99,8 @@ func (o *options) run(ctx context.Context) error {
 		HealthProbeBindAddress: o.healthAddress,
 		LivenessEndpointName:   "/livez",
 
-		LeaderElection:                o.leaderElect,
-		LeaderElectionNamespace:       o.namespace,
-		LeaderElectionID:              string(manifests.Operator),
-		LeaderElectionReleaseOnCancel: true,
+		LeaderElectionNamespace: o.namespace,
+		LeaderElectionID:        string(manifests.Operator),
 	})
 	if err != nil {
 		return err

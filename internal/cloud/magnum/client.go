@@ -16,6 +16,7 @@ import (
 type client struct {
 	reload  func() (credentials, error)
 	timeout time.Duration
+	dial    DialFunc
 
 	mu          sync.Mutex
 	credentials credentials
@@ -54,7 +55,7 @@ func (c *client) open(ctx context.Context) *cloud.Error {
 		c.session = nil
 	}
 	c.keepSecret(c.credentials.login.Password + c.credentials.login.ApplicationCredentialSecret) // Only one is set.
-	opened, err := openSession(ctx, c.credentials, c.timeout)
+	opened, err := openSession(ctx, c.credentials, c.timeout, c.dial)
 	if err != nil {
 		failure := explain(keystone, "log in", err, c.secrets)
 		switch status := statusOf(err); {

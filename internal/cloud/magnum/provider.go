@@ -5,7 +5,9 @@ package magnum
 
 import (
 	"cmp"
+	"context"
 	"errors"
+	"net"
 	"strings"
 	"sync"
 	"time"
@@ -27,7 +29,12 @@ type Config struct {
 	Cluster string
 	// ConfirmWithin is how long an accepted resize may take to show. The default is 30 s.
 	ConfirmWithin time.Duration
+	// Dial, if set, opens every connection to the cloud.
+	Dial DialFunc
 }
+
+// DialFunc is as [net.Dialer.DialContext].
+type DialFunc func(ctx context.Context, network, address string) (net.Conn, error)
 
 // Provider serves one Magnum cluster.
 type Provider struct {
@@ -68,7 +75,7 @@ func New(config Config) (*Provider, error) {
 		return nil, err
 	}
 	return &Provider{
-		client:        &client{credentials: first, reload: load, timeout: requestTimeout},
+		client:        &client{credentials: first, reload: load, timeout: requestTimeout, dial: config.Dial},
 		confirmWithin: cmp.Or(config.ConfirmWithin, 30*time.Second),
 		cluster:       cluster,
 		listed:        map[string]sets.Set[string]{},

@@ -45,12 +45,12 @@ type session struct {
 	oldMagnum, oldNova atomic.Bool
 }
 
-func openSession(ctx context.Context, c credentials, timeout time.Duration) (*session, error) {
+func openSession(ctx context.Context, c credentials, timeout time.Duration, dial DialFunc) (*session, error) {
 	config, err := c.tlsConfig()
 	if err != nil {
 		return nil, err
 	}
-	provider := &gophercloud.ProviderClient{HTTPClient: newHTTPClient(config, timeout)}
+	provider := &gophercloud.ProviderClient{HTTPClient: newHTTPClient(config, timeout, dial)}
 	provider.UserAgent.Prepend("stowage")
 	identity := &gophercloud.ServiceClient{ProviderClient: provider, Endpoint: c.keystone}
 

@@ -21,12 +21,13 @@ const (
 	maxInFlight = 8
 )
 
-func newHTTPClient(config *tls.Config, timeout time.Duration) http.Client {
+func newHTTPClient(config *tls.Config, timeout time.Duration, dial DialFunc) http.Client {
 	return http.Client{
 		Timeout:       timeout,
 		CheckRedirect: stayOnHost,
 		Transport: boundedTransport{&http.Transport{
 			Proxy:               http.ProxyFromEnvironment,
+			DialContext:         dial,
 			TLSClientConfig:     config,
 			MaxIdleConnsPerHost: maxInFlight,
 			IdleConnTimeout:     time.Minute,

@@ -9,6 +9,8 @@ import (
 	"github.com/spf13/cobra"
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/apiserver/pkg/server"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/events"
 	cliflag "k8s.io/component-base/cli/flag"
@@ -32,6 +34,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/apis/config/latest"
 
 	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/leader"
 	"stowage.dev/stowage/internal/placement"
 	"stowage.dev/stowage/internal/scheduler"
 )
@@ -146,6 +149,9 @@ func setup(ctx context.Context, opts *options.Options, written *configv1.KubeSch
 	if err != nil {
 		return nil, nil, err
 	}
+	if err := fenceBinds(incomplete); err != nil {
+		return nil, nil, err
+	}
 	cfg := incomplete.Complete()
 	// kube-scheduler takes a lone profile without a name, or none, for default-scheduler.
 	if len(written.Profiles) == 0 || len(written.Profiles) == 1 && written.Profiles[0].SchedulerName == nil {
@@ -157,6 +163,21 @@ func setup(ctx context.Context, opts *options.Options, written *configv1.KubeSch
 	foldIgnoredResources(&cfg.ComponentConfig)
 	sched, err := newScheduler(ctx, &cfg, placer, opts.WriteConfigTo)
 	return &cfg, sched, err
+}
+
+// fenceBinds keeps a leader that wakes after its lease from granting what its successor has.
+func fenceBinds(cfg *appconfig.Config) (err error) {
+	election := cfg.LeaderElection
+	if election == nil {
+		return nil
+	}
+	fence, fenced := &leader.Fence{}, rest.CopyConfig(cfg.KubeConfig)
+	election.Lock = fence.Guard(election.Lock, leader.Timings{
+		LeaseDuration: election.LeaseDuration, RenewDeadline: election.RenewDeadline, RetryPeriod: election.RetryPeriod,
+	})
+	fenced.Dial = fence.Dial
+	cfg.Client, err = kubernetes.NewForConfig(fenced)
+	return err
 }
 
 const drainPatience = 3 * time.Second
