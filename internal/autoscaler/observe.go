@@ -33,7 +33,7 @@ type reading struct {
 	rival string
 }
 
-func (r *reconciler) observe(ctx context.Context) (*step.Observed, error) {
+func (r *reconciler) observe(ctx context.Context, nodes client.Reader) (*step.Observed, error) {
 	// The record of what has been done is never taken from a cache.
 	var groups v1alpha1.NodeGroupList
 	if err := r.live.List(ctx, &groups); err != nil {
@@ -45,7 +45,7 @@ func (r *reconciler) observe(ctx context.Context) (*step.Observed, error) {
 	}
 	observed.Now = time.Now()
 	observed.Scan = observed.Now.Sub(r.scanned) >= r.scanInterval
-	if err := r.observeCluster(ctx, observed); err != nil {
+	if err := r.observeCluster(ctx, nodes, observed); err != nil {
 		return nil, err
 	}
 	if observed.Cloud != nil {
@@ -143,7 +143,7 @@ func (r *reconciler) readCloud(ctx context.Context, objects []v1alpha1.NodeGroup
 	return read, nil
 }
 
-func (r *reconciler) observeCluster(ctx context.Context, observed *step.Observed) (err error) {
+func (r *reconciler) observeCluster(ctx context.Context, nodes client.Reader, observed *step.Observed) (err error) {
 	var (
 		pods     corev1.PodList
 		profiles v1alpha1.CPUProfileList
@@ -154,7 +154,7 @@ func (r *reconciler) observeCluster(ctx context.Context, observed *step.Observed
 		return err
 	}
 	observed.Profiles, observed.DaemonSets, observed.Budgets = profiles.Items, daemons.Items, pointers(budgets.Items)
-	if observed.Snapshot, err = whatif.ReadToFit(ctx, r, pointers(pods.Items)...); err != nil {
+	if observed.Snapshot, err = whatif.ReadToFit(ctx, nodes, pointers(pods.Items)...); err != nil {
 		return err
 	}
 	for _, group := range observed.NodeGroups {

@@ -46,11 +46,11 @@ func (r *reconciler) Reconcile(ctx context.Context, _ reconcile.Request) (reconc
 	if open := r.batch.close(time.Now()); open > 0 {
 		return reconcile.Result{RequeueAfter: open}, nil
 	}
-	observed, err := r.observe(ctx)
-	if err != nil {
-		return reconcile.Result{}, err
+	observed, plan, err := r.plan(ctx, r.Client)
+	if err == nil && slices.ContainsFunc(plan.Sends, removesServers) {
+		// That cannot be undone, and a cache could miss that a server has joined, or that a node was opened again.
+		observed, plan, err = r.plan(ctx, r.live)
 	}
-	plan, err := step.Next(ctx, r.Config, *observed)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
@@ -71,6 +71,17 @@ func (r *reconciler) Reconcile(ctx context.Context, _ reconcile.Request) (reconc
 	}
 	return reconcile.Result{RequeueAfter: max(pause, min(r.scanInterval, time.Second))}, nil
 }
+
+func (r *reconciler) plan(ctx context.Context, nodes client.Reader) (*step.Observed, *step.Plan, error) {
+	observed, err := r.observe(ctx, nodes)
+	if err != nil {
+		return nil, nil, err
+	}
+	plan, err := step.Next(ctx, r.Config, *observed)
+	return observed, plan, err
+}
+
+func removesServers(group *v1alpha1.NodeGroup) bool { return len(group.Status.Resize.Remove) > 0 }
 
 func drains(group v1alpha1.NodeGroup) bool {
 	return slices.ContainsFunc(group.Status.Removals, func(r v1alpha1.NodeRemoval) bool { return r.Phase == v1alpha1.RemovalDraining })

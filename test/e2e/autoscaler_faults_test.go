@@ -36,6 +36,7 @@ func TestAutoscalingThroughFaults(t *testing.T) {
 	run("kill -9 in a drain", diesInADrain)
 	run("two groups take turns", takesTurns)
 	run("another autoscaler", standsBack)
+	run("a cache that lags", keepsANodeThatItsCacheLacks)
 	run("a dry run", onlyReports)
 	run("a bad start", refusesToStart)
 	run("a driver that ignores names", refusesToShrinkBlindly)
