@@ -17,7 +17,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"stowage.dev/stowage/api/v1alpha1"
@@ -27,29 +27,37 @@ import (
 func killsTheSchedulerInABurst(t *testing.T) {
 	const pods, room = 400, 300 // three 30% pods fit each of 100 cards
 	l := newLab(t, shared, 25, 4)
-	bound, err := l.Watch(t.Context(), &corev1.PodList{}, client.InNamespace(l.name), client.MatchingFieldsSelector{Selector: fields.OneTermNotEqualSelector("spec.nodeName", "")})
-	must(t, err)
-	defer bound.Stop()
-	state, err := shared.State()
-	must(t, err)
+	changes := l.watchPods()
 
+	// Half of the pods wait for the kill, or on a busy machine all could be bound before it.
+	killed := make(chan struct{})
+	goOn := sync.OnceFunc(func() { close(killed) })
+	defer goOn()
 	var burst errgroup.Group
 	for first := range 8 {
 		burst.Go(func() (err error) {
 			for i := first; i < pods && err == nil; i += 8 {
+				if i >= pods/2 {
+					<-killed
+				}
 				err = l.Create(t.Context(), l.newPod(fmt.Sprint("p", i), percent(30)))
 			}
 			return err
 		})
 	}
-	for range 30 {
-		<-bound.ResultChan()
+	for bound := sets.New[string](); bound.Len() < 30; {
+		if pod := (<-changes).Object.(*corev1.Pod); pod.Spec.NodeName != "" {
+			bound.Insert(pod.Name)
+		}
 	}
+	state, err := shared.State()
+	must(t, err)
 	must(t, syscall.Kill(state.PIDs[sandbox.Scheduler], syscall.SIGKILL))
-	must(t, burst.Wait())
 	if before := l.audit(); before == 0 || before >= room {
 		t.Fatalf("%d pods were bound, so the kill was not in the burst", before)
 	}
+	goOn()
+	must(t, burst.Wait())
 
 	eventually(t, func() error {
 		for _, pod := range l.pods() {
