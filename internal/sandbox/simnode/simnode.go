@@ -68,10 +68,11 @@ func Run(ctx context.Context, client kubernetes.Interface) error {
 		AddFunc:    func(obj any) { podSyncs.Add(nodeOf(obj)) },
 		UpdateFunc: func(_, obj any) { podSyncs.Add(nodeOf(obj)) },
 		DeleteFunc: func(obj any) {
-			if pod, ok := obj.(*corev1.Pod); ok {
-				k.held.Delete(pod.UID)
-				podSyncs.Add(pod.Spec.NodeName) // a resize may be waiting for its room
+			if missed, ok := obj.(cache.DeletedFinalStateUnknown); ok {
+				obj = missed.Obj
 			}
+			k.held.Delete(obj.(*corev1.Pod).UID)
+			podSyncs.Add(nodeOf(obj)) // a resize may be waiting for its room
 		},
 	})
 	_, nodesErr := nodes.Informer().AddEventHandler(cache.FilteringResourceEventHandler{
