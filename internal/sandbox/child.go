@@ -9,7 +9,6 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
-	"go.etcd.io/etcd/client/pkg/v3/transport"
 	"go.etcd.io/etcd/server/v3/embed"
 	apiversion "k8s.io/apimachinery/pkg/version"
 	"k8s.io/apiserver/pkg/server"
@@ -141,10 +140,7 @@ func runEtcd(ctx context.Context, dir Dir) error {
 	config.ListenClientUrls, config.AdvertiseClientUrls = []url.URL{*clients}, []url.URL{*clients}
 	config.ListenPeerUrls, config.AdvertisePeerUrls = []url.URL{*peers}, []url.URL{*peers}
 	config.InitialCluster = config.InitialClusterFromName(config.Name)
-	config.ClientTLSInfo = transport.TLSInfo{
-		CertFile: dir.cert("etcd"), KeyFile: dir.key("etcd"), TrustedCAFile: dir.cert("etcd-ca"), ClientCertAuth: true,
-	}
-	config.PeerTLSInfo = config.ClientTLSInfo
+	config.ClientTLSInfo, config.PeerTLSInfo = dir.EtcdTLS(), dir.EtcdTLS()
 
 	etcd, err := embed.StartEtcd(config)
 	if err != nil {

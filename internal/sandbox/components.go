@@ -56,9 +56,9 @@ func (s *Sandbox) flagsOf(component Component) []string {
 		"--tls-private-key-file=" + d.key("serving"),
 		"--client-ca-file=" + d.cert("ca"),
 	}
-	kubeconfig := d.KubeconfigOf(component)
+	kubeconfig := d.KubeconfigOf(component.program())
 	var flags []string
-	switch component {
+	switch component.program() {
 	case APIServer:
 		flags = append(flags, serving...)
 		flags = append(flags,
@@ -99,17 +99,14 @@ func (s *Sandbox) flagsOf(component Component) []string {
 			"--node-monitor-grace-period="+nodeGracePeriod.String(),
 		)
 	case Scheduler:
-		flags = slices.Concat(serving, clientLimits)
+		// A killed scheduler's successor waits for the lease to run out.
+		flags = slices.Concat(serving, clientLimits, electionFlags(8*time.Second, 6*time.Second, time.Second))
 		flags = append(flags,
 			"--kubeconfig="+kubeconfig,
 			"--authentication-kubeconfig="+kubeconfig,
 			"--authentication-skip-lookup",
 			"--authorization-kubeconfig="+kubeconfig,
 			"--serve-default-scheduler="+strconv.FormatBool(!s.config.WithoutStowage),
-			// A killed scheduler's successor waits for the lease to run out.
-			"--leader-elect-lease-duration=8s",
-			"--leader-elect-renew-deadline=6s",
-			"--leader-elect-retry-period=1s",
 		)
 	case KubeScheduler:
 		flags = []string{"--kubeconfig=" + kubeconfig, "--secure-port=0", "--leader-elect=false"}
@@ -134,7 +131,7 @@ func (s *Sandbox) flagsOf(component Component) []string {
 	default:
 		flags = []string{string(d)}
 	}
-	return flags
+	return append(flags, s.replicaFlags(component)...)
 }
 
 // autoscalerFlags hurry it to the pace of a cloud whose servers boot in seconds.

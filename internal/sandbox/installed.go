@@ -63,7 +63,7 @@ func (s *Sandbox) superviseInstalled() error {
 func (s *Sandbox) wanted(present []string) (components []Component) {
 	for component, account := range accounts {
 		if slices.Contains(present, cache.NewObjectName(manifests.DefaultNamespace, string(account)).String()) {
-			components = append(components, component)
+			components = append(components, s.config.replicasOf(component)...)
 		}
 	}
 	if s.config.WithoutStowage || !slices.Contains(components, Scheduler) {

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"go.etcd.io/etcd/client/pkg/v3/transport"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/client-go/tools/clientcmd"
@@ -35,6 +36,11 @@ const (
 
 func (d Dir) cert(name string) string { return d.path("pki", name+".crt") }
 func (d Dir) key(name string) string  { return d.path("pki", name+".key") }
+
+// EtcdTLS names the files with which etcd serves, and is called.
+func (d Dir) EtcdTLS() transport.TLSInfo {
+	return transport.TLSInfo{CertFile: d.cert("etcd"), KeyFile: d.key("etcd"), TrustedCAFile: d.cert("etcd-ca"), ClientCertAuth: true}
+}
 
 // writeCredentials issues every certificate and kubeconfig afresh. The
 // authorities and the key that signs tokens are kept, so that what was issued

@@ -17,10 +17,13 @@ const firstPort, lastPort = 20000, 32000
 
 // chooseURLs finds a port for each component that serves. It keeps those of the
 // last run where it can, so that copies of the kubeconfig go on working.
-func chooseURLs(last map[Component]string) (map[Component]string, error) {
+func chooseURLs(config Config, last map[Component]string) (map[Component]string, error) {
+	secure, plain := config.replicaPorts()
+	secure = append(secure, APIServer, Scheduler, Controller, Etcd, etcdPeer)
+	plain = append(plain, Extender, Gateway, Keystone, Dashboard) // as the programs that they stand in for, and for a browser
 	urls := map[Component]string{}
 	var taken []string
-	for _, component := range []Component{APIServer, Scheduler, Controller, Extender, Etcd, etcdPeer, Gateway, Keystone, Dashboard} {
+	for _, component := range slices.Concat(secure, plain) {
 		port := portOf(last[component])
 		for tries := 0; port == "" || slices.Contains(taken, port) || !isFree(port); tries++ {
 			if tries == 1000 {
@@ -30,8 +33,8 @@ func chooseURLs(last map[Component]string) (map[Component]string, error) {
 		}
 		taken = append(taken, port)
 		scheme := "https://"
-		if component == Extender || component == Gateway || component == Keystone || component == Dashboard {
-			scheme = "http://" // as the programs that they stand in for, and for a browser
+		if slices.Contains(plain, component) {
+			scheme = "http://"
 		}
 		urls[component] = scheme + net.JoinHostPort(loopback, port)
 	}

@@ -97,7 +97,7 @@ func (s *Sandbox) keepRunning(component Component) process {
 
 // runOnce returns how the component ended, which is never as it should.
 func (s *Sandbox) runOnce(ctx context.Context, component Component) error {
-	cmd, err := self(ctx, s.config.Executable, component, s.flagsOf(component)...)
+	cmd, err := self(ctx, s.config.Executable, component.program(), s.flagsOf(component)...)
 	if err != nil {
 		return err
 	}

@@ -38,6 +38,9 @@ type Config struct {
 	// AutoscalerFlags follow the sandbox's own, and so override those that cannot be repeated.
 	// With --nodes among them, only those groups are managed.
 	AutoscalerFlags []string
+	// Lease, if set, runs the scheduler, the controller and the autoscaler twice each,
+	// with metrics. A standby takes over from a leader that has been silent for so long.
+	Lease time.Duration
 	// CloudDriver is that of a folder that has no cloud yet. The default is magnum-cluster-api.
 	CloudDriver openstack.Driver
 	// Notify, if set, is told of what goes wrong while the sandbox runs. A detached one logs that.
@@ -154,7 +157,7 @@ func open(config Config) (_ *Sandbox, err error) {
 	} else if err != nil {
 		return nil, err
 	}
-	if s.urls, err = chooseURLs(last.URLs); err != nil {
+	if s.urls, err = chooseURLs(config, last.URLs); err != nil {
 		return nil, err
 	}
 	if s.dashboardToken, err = keepSecret(s.Dir.dashboardToken()); err != nil {
