@@ -1,5 +1,6 @@
-// Package audit checks the grants that a cluster has stored. It shares no code
-// with Stowage, not even types, and works from the documented formats alone.
+// Package audit checks the grants that a cluster has stored and, with a [History],
+// every change that it has gone through. It shares no code with Stowage, not even
+// types, and works from the documented formats alone.
 package audit
 
 import (
@@ -33,15 +34,33 @@ type card struct {
 
 type grant struct {
 	Containers map[string]struct {
-		GPUs []card `json:"gpus"`
+		GPUs      []card `json:"gpus"`
+		Exclusive []struct{ CPUs, Held string }
 	} `json:"containers"`
+}
+
+func grantOf(pod *corev1.Pod) (given grant, err error) {
+	if text, ok := pod.Annotations["stowage.dev/grant"]; ok {
+		err = json.Unmarshal([]byte(text), &given)
+	}
+	return given, err
+}
+
+// holds reports whether a pod has a node, and has not ended. One that is being deleted still does.
+func holds(pod *corev1.Pod) bool {
+	return pod.Spec.NodeName != "" && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
+}
+
+type inventory struct {
+	Metadata struct{ Name string }
+	Status   struct{ GPUs []card }
 }
 
 type cardID struct{ node, uuid string }
 
 type use struct{ percent, memoryMiB int64 }
 
-// Cluster returns an error for every card that is overbooked, and for every
+// Cluster returns an error for every card or core that is overbooked, and for every
 // bound pod whose grant is not what it asked for.
 func Cluster(ctx context.Context, client kubernetes.Interface) (Report, error) {
 	return Namespace(ctx, client, metav1.NamespaceAll)
@@ -66,12 +85,7 @@ func readCards(ctx context.Context, client kubernetes.Interface) (map[cardID]car
 	if err != nil {
 		return nil, err
 	}
-	var list struct {
-		Items []struct {
-			Metadata struct{ Name string }
-			Status   struct{ GPUs []card }
-		}
-	}
+	var list struct{ Items []inventory }
 	if err := json.Unmarshal(body, &list); err != nil {
 		return nil, err
 	}
@@ -87,13 +101,13 @@ func readCards(ctx context.Context, client kubernetes.Interface) (map[cardID]car
 func check(cards map[cardID]card, pods []corev1.Pod) (Report, error) {
 	report := Report{Cards: len(cards)}
 	var problems []error
-	booked := map[cardID]use{}
+	booked, cores := map[cardID]use{}, coreHolders{}
 	for _, pod := range pods {
-		if pod.Spec.NodeName == "" || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+		if !holds(&pod) {
 			continue
 		}
 		peaks, err := peaksOf(&pod, cards)
-		if err != nil {
+		if err := errors.Join(err, cores.book(&pod)); err != nil {
 			problems = append(problems, fmt.Errorf("pod %s/%s: %w", pod.Namespace, pod.Name, err))
 		}
 		if len(peaks) > 0 {
@@ -115,11 +129,9 @@ func check(cards map[cardID]card, pods []corev1.Pod) (Report, error) {
 
 // peaksOf plays the pod's life through, and returns the most that it uses of each card.
 func peaksOf(pod *corev1.Pod, cards map[cardID]card) (map[cardID]use, error) {
-	var given grant
-	if text, ok := pod.Annotations["stowage.dev/grant"]; ok {
-		if err := json.Unmarshal([]byte(text), &given); err != nil {
-			return nil, err
-		}
+	given, err := grantOf(pod)
+	if err != nil {
+		return nil, err
 	}
 	var moments [][]corev1.Container
 	var sidecars []corev1.Container
@@ -151,19 +163,32 @@ func peaksOf(pod *corev1.Pod, cards map[cardID]card) (map[cardID]use, error) {
 
 func accepts(pod *corev1.Pod, model string) bool {
 	names := strings.FieldsFunc(strings.ToLower(pod.Annotations["stowage.dev/gpu-models"]), func(r rune) bool { return r == ',' || r == ' ' })
-	return len(names) == 0 || slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(strings.ToLower(model)+"-", name+"-") })
+	return len(names) == 0 || slices.ContainsFunc(names, func(name string) bool { return covers(name, model) })
+}
+
+func covers(name, model string) bool {
+	return strings.HasPrefix(strings.ToLower(model)+"-", strings.ToLower(name)+"-")
+}
+
+// asked returns the number of cards that the limits ask for, and how much of each if it has that memory.
+func asked(limits corev1.ResourceList, cardMiB int64) (count int64, each use) {
+	limit := func(name corev1.ResourceName) int64 { return limits.Name(name, resource.DecimalSI).Value() }
+	count, percent := limit("stowage.dev/gpu"), limit("stowage.dev/gpu-percent")
+	memoryMiB := (limit("stowage.dev/gpu-memory") + 1<<20 - 1) >> 20
+	switch {
+	case percent+memoryMiB == 0:
+		return count, use{100, cardMiB}
+	case percent == 0:
+		percent = max(1, 100*memoryMiB/cardMiB)
+	case memoryMiB == 0:
+		memoryMiB = cardMiB * percent / 100
+	}
+	return max(count, 1), use{percent, memoryMiB}
 }
 
 func matches(limits corev1.ResourceList, gpus []card, pod *corev1.Pod, cards map[cardID]card) error {
 	node := pod.Spec.NodeName
-	limit := func(name corev1.ResourceName) int64 { return limits.Name(name, resource.DecimalSI).Value() }
-	count, percent := limit("stowage.dev/gpu"), limit("stowage.dev/gpu-percent")
-	memoryMiB := (limit("stowage.dev/gpu-memory") + 1<<20 - 1) >> 20
-	if percent+memoryMiB > 0 {
-		count = max(count, 1)
-	} else {
-		percent = 100
-	}
+	count, _ := asked(limits, 1)
 	distinct := map[string]bool{}
 	for _, gpu := range gpus {
 		distinct[gpu.UUID] = true
@@ -174,12 +199,7 @@ func matches(limits corev1.ResourceList, gpus []card, pod *corev1.Pod, cards map
 		if gpu.Index != whole.Index || gpu.Model != whole.Model || !accepts(pod, whole.Model) {
 			return fmt.Errorf("granted %s as #%d, a %s; it is #%d, a %s, which the pod may not accept", gpu.UUID, gpu.Index, gpu.Model, whole.Index, whole.Model)
 		}
-		want := use{percent, memoryMiB}
-		if percent == 0 {
-			want.percent = max(1, 100*memoryMiB/whole.MemoryMiB)
-		} else if memoryMiB == 0 {
-			want.memoryMiB = whole.MemoryMiB * percent / 100
-		}
+		_, want := asked(limits, whole.MemoryMiB)
 		if got := (use{gpu.Percent, gpu.MemoryMiB}); got != want {
 			return fmt.Errorf("granted %+v, asked for %+v", got, want)
 		}
