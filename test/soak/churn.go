@@ -1,0 +1,170 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/autoscaler/decide"
+	"stowage.dev/stowage/internal/input"
+	"stowage.dev/stowage/internal/kube"
+)
+
+const (
+	churnInterval = 150 * time.Millisecond
+	// The bare pods swell from the fewest to the most and back in a tide of steps, so that groups grow and shrink.
+	fewestPods, mostPods, tide = 5, 60, 500
+	rollouts                   = 4
+)
+
+// churn is the users of the cluster. It does not look at what becomes of its requests, many of which meet a fault.
+type churn struct {
+	*cluster
+	dice *rand.Rand
+
+	steps, failed int
+	// pods are the bare ones that may exist.
+	pods     []client.ObjectKey
+	releases [rollouts]release
+}
+
+func newChurn(c *cluster, seed uint64) *churn {
+	return &churn{cluster: c, dice: rand.New(rand.NewPCG(seed, churnStream))}
+}
+
+func (c *churn) apply(ctx context.Context, obj client.Object) error {
+	return kube.Apply(ctx, c, obj, "soak")
+}
+
+// prepare returns once the Rollouts run.
+func (c *churn) prepare(ctx context.Context) error {
+	objects := []client.Object{&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: urgent}, Value: 1000}, c.newProfile()}
+	for _, name := range namespaces {
+		objects = append(objects, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
+	}
+	objects = append(objects, c.newQuota(steadyTenant), c.newQuota(fickleTenant))
+	for _, obj := range objects {
+		if err := c.apply(ctx, obj); err != nil {
+			return err
+		}
+	}
+	if err := c.addNodes(ctx); err != nil {
+		return err
+	}
+	err := c.patch(ctx, &corev1.Node{}, protectedNode, `{"metadata": {"annotations": {%q: "true"}}}`, decide.AnnotationScaleDownDisabled)
+	for i := range c.releases {
+		c.releases[i] = release{replicas: 3, limits: c.newLimits(), strategy: strategies[i]}
+		err = errors.Join(err, c.apply(ctx, c.releases[i].rollout(i)))
+	}
+	if err != nil {
+		return err
+	}
+	if err := c.awaitAudit(ctx, c.history.Converged); err != nil {
+		return err
+	}
+	for _, group := range c.fleet.Groups {
+		err = errors.Join(err, c.limitGroup(ctx, group, group.Min, group.Count+1))
+	}
+	return err
+}
+
+func (c *churn) patch(ctx context.Context, obj client.Object, name, format string, args ...any) error {
+	obj.SetName(name)
+	return c.Patch(ctx, obj, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, format, args...)))
+}
+
+func (c *churn) run(ctx context.Context) {
+	for pause(ctx, churnInterval) {
+		// One that is under way is left to finish, or it could land after the churn has stopped.
+		brief, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
+		if c.steps++; c.step(brief) != nil {
+			c.failed++
+		}
+		cancel()
+	}
+}
+
+func (c *churn) step(ctx context.Context) error {
+	switch roll := c.dice.IntN(100); {
+	case roll < 6:
+		return c.changeRollout(ctx)
+	case roll < 8:
+		return c.apply(ctx, c.newQuota(fickleTenant))
+	case roll < 9:
+		return c.apply(ctx, c.newProfile())
+	case roll < 12:
+		group := pick(c.dice, c.fleet.Groups...)
+		return c.limitGroup(ctx, group, group.Min+c.dice.IntN(2), group.Count+c.dice.IntN(4))
+	}
+	return c.replacePods(ctx)
+}
+
+func (c *churn) replacePods(ctx context.Context) error {
+	phase := c.steps % tide
+	wanted := fewestPods + (mostPods-fewestPods)*min(phase, tide-phase)/(tide/2)
+	for len(c.pods) >= wanted {
+		i := c.dice.IntN(len(c.pods))
+		leaving := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: c.pods[i].Namespace, Name: c.pods[i].Name}}
+		if err := client.IgnoreNotFound(c.Delete(ctx, leaving)); err != nil {
+			return err
+		}
+		c.pods = slices.Delete(c.pods, i, i+1)
+	}
+	pod := c.newPod(fmt.Sprint("pod-", c.steps))
+	c.pods = append(c.pods, client.ObjectKeyFromObject(pod))
+	return c.Create(ctx, pod)
+}
+
+func (c *churn) changeRollout(ctx context.Context) error {
+	i := c.dice.IntN(rollouts)
+	r := &c.releases[i]
+	switch roll := c.dice.IntN(20); {
+	case roll < 1 && i > 0: // the next change brings it back; the first stays, since its metrics show which controller leads
+		return client.IgnoreNotFound(c.Delete(ctx, r.rollout(i)))
+	case roll < 5:
+		r.replicas = 1 + c.dice.IntN(6)
+	case roll < 8:
+		r.milliCPU = 100 * c.dice.Int64N(4) // in place, unless it is in a pool
+	case roll < 13:
+		r.version, r.limits, r.strategy = r.version+1, c.newLimits(), pick(c.dice, strategies...)
+	default:
+		r.version++
+	}
+	return c.apply(ctx, r.rollout(i))
+}
+
+func (c *churn) limitGroup(ctx context.Context, group input.Group, least, most int) error {
+	return c.patch(ctx, &v1alpha1.NodeGroup{}, group.Name, `{"spec": {"minSize": %d, "maxSize": %d}}`, least, most)
+}
+
+// liftLimits lets the groups grow until every pod has room.
+func (c *churn) liftLimits(ctx context.Context) (err error) {
+	for _, group := range c.fleet.Groups {
+		err = errors.Join(err, c.limitGroup(ctx, group, group.Min, group.Max))
+	}
+	return err
+}
+
+func (c *churn) deleteWorkloads(ctx context.Context) error {
+	if err := c.DeleteAllOf(ctx, &v1alpha1.Rollout{}, client.InNamespace(freeTenant)); err != nil {
+		return err
+	}
+	return c.deletePods(ctx)
+}
+
+func (c *cluster) deletePods(ctx context.Context, among ...client.DeleteAllOfOption) (err error) {
+	for _, namespace := range namespaces {
+		err = errors.Join(err, c.DeleteAllOf(ctx, &corev1.Pod{}, append(among, client.InNamespace(namespace), client.GracePeriodSeconds(0))...))
+	}
+	return err
+}
