@@ -16,15 +16,6 @@ import (
 	"stowage.dev/stowage/internal/sandbox/simnode"
 )
 
-// Client returns the administrator's client.
-func (d Dir) Client() (client.WithWatch, error) {
-	config, err := d.RESTConfig()
-	if err != nil {
-		return nil, err
-	}
-	return kube.NewClient(config)
-}
-
 // bootstrap installs Stowage's resources, roles and policies, and succeeds once
 // the resources are served. It also brings a folder from an earlier release up to date.
 func (s *Sandbox) bootstrap(ctx context.Context) error {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"stowage.dev/stowage/internal/kube"
 )
@@ -43,6 +44,15 @@ func (d Dir) Log(c Component) string { return d.path("logs", string(c)+".log") }
 
 // RESTConfig returns the administrator's client configuration, without rate limits.
 func (d Dir) RESTConfig() (*rest.Config, error) { return kube.Config("", d.Kubeconfig()) }
+
+// Client returns the administrator's client.
+func (d Dir) Client() (client.WithWatch, error) {
+	config, err := d.RESTConfig()
+	if err != nil {
+		return nil, err
+	}
+	return kube.NewClient(config)
+}
 
 // State reads sandbox.json.
 func (d Dir) State() (*State, error) {
