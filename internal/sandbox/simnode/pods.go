@@ -96,7 +96,8 @@ func (k *kubelets) report(ctx context.Context, pod *corev1.Pod, status *corev1.P
 		updated := *pod
 		updated.Status = *status
 		_, err = pods.UpdateStatus(ctx, &updated, metav1.UpdateOptions{})
-	case request.Finished(pod) && pod.DeletionTimestamp != nil && ptr.Deref(pod.DeletionGracePeriodSeconds, 0) > 0:
+	// A deletion is two writes, and an outage can leave a pod between them with no grace and no finalizer.
+	case request.Finished(pod) && pod.DeletionTimestamp != nil && (ptr.Deref(pod.DeletionGracePeriodSeconds, 0) > 0 || len(pod.Finalizers) == 0):
 		err = pods.Delete(ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64), Preconditions: &metav1.Preconditions{UID: &pod.UID}})
 	}
 	return client.IgnoreNotFound(err)
