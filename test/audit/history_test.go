@@ -56,7 +56,7 @@ func (s *story) wait(d time.Duration) {
 const closed = "{key: ToBeDeletedByClusterAutoscaler}"
 
 func (s *story) node(name, annotation, taint string) {
-	s.put("minions/"+name, "{metadata: {uid: %s, labels: {stowage.dev/node-group: g}, annotations: {%s}}, spec: {providerID: 'openstack:///%[1]s', taints: [%[3]s]}}", name, annotation, taint)
+	s.put("minions/"+name, "{metadata: {name: %s, uid: %[1]s, labels: {stowage.dev/node-group: g}, annotations: {%s}}, spec: {providerID: 'openstack:///%[1]s', taints: [%[3]s]}}", name, annotation, taint)
 }
 
 type pod struct {
@@ -85,7 +85,7 @@ func (s *story) pod(p pod) {
 		granted = append(granted, fmt.Sprintf(`"exclusive":[{"cpus":%q,"held":%q}]`, running, p.cpus))
 	}
 	s.put("pods/ns/"+p.name, `
-metadata: {namespace: ns, name: %s, annotations: {stowage.dev/grant: '{"containers":{"app":{%s}}}'}, %s}
+metadata: {namespace: ns, name: %q, annotations: {stowage.dev/grant: '{"containers":{"app":{%s}}}'}, %s}
 spec: {nodeName: %q, containers: [{name: app, image: v1, resources: {limits: {%s}}}]}
 status: {phase: %q, conditions: [%s]}`, p.name, strings.Join(granted, ","), p.metadata, p.node, strings.Join(limits, ","), p.phase, p.condition)
 }

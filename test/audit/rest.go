@@ -60,7 +60,7 @@ func (h *History) podsAtRest(left *chores) {
 	for key, pod := range h.pods {
 		switch {
 		case pod.DeletionTimestamp != nil:
-			left.addIf(true, "pod %s is still stopping", key)
+			left.addIf(true, "pod %s is still stopping on %q, and is %s", key, pod.Spec.NodeName, pod.Status.Phase)
 		case pod.Spec.NodeName == "":
 			left.addIf(!h.overQuota(pod.Pod), "pod %s waits, though no quota holds it back: %q", key, conditionOf(pod.Pod, corev1.PodScheduled).Message)
 		case holds(pod.Pod):
