@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -27,15 +28,16 @@ const (
 	rollouts                   = 4
 )
 
-// churn is the users of the cluster. It does not look at what becomes of its requests, many of which meet a fault.
+// churn is the users of the cluster. It keeps its pace whatever becomes of its requests, many of which meet a fault.
 type churn struct {
 	*cluster
 	dice *rand.Rand
 
-	steps, failed int
-	// pods are the bare ones that may exist.
-	pods     []client.ObjectKey
-	releases [rollouts]release
+	steps int
+	users sync.WaitGroup
+	// retirements each end the life of a bare pod.
+	retirements []context.CancelFunc
+	releases    [rollouts]release
 }
 
 func newChurn(c *cluster, seed uint64) *churn {
@@ -84,53 +86,67 @@ func (c *churn) patch(ctx context.Context, obj client.Object, name, format strin
 }
 
 func (c *churn) run(ctx context.Context) {
+	defer c.users.Wait()
 	for pause(ctx, churnInterval) {
-		// One that is under way is left to finish, or it could land after the churn has stopped.
-		brief, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
-		if c.steps++; c.step(brief) != nil {
-			c.failed++
+		c.steps++
+		switch roll := c.dice.IntN(100); {
+		case roll < 6:
+			c.changeRollout(ctx)
+		case roll < 8:
+			c.submit(ctx, c.newQuota(fickleTenant))
+		case roll < 9:
+			c.submit(ctx, c.newProfile())
+		case roll < 12:
+			group := pick(c.dice, c.fleet.Groups...)
+			least, most := group.Min+c.dice.IntN(2), group.Count+c.dice.IntN(4)
+			c.send(ctx, func(ctx context.Context) error { return c.limitGroup(ctx, group, least, most) })
+		default:
+			c.replacePods(ctx)
 		}
-		cancel()
 	}
 }
 
-func (c *churn) step(ctx context.Context) error {
-	switch roll := c.dice.IntN(100); {
-	case roll < 6:
-		return c.changeRollout(ctx)
-	case roll < 8:
-		return c.apply(ctx, c.newQuota(fickleTenant))
-	case roll < 9:
-		return c.apply(ctx, c.newProfile())
-	case roll < 12:
-		group := pick(c.dice, c.fleet.Groups...)
-		return c.limitGroup(ctx, group, group.Min+c.dice.IntN(2), group.Count+c.dice.IntN(4))
-	}
-	return c.replacePods(ctx)
+// send makes a request once, and does not wait. If the churn stops it is left to finish, or it could land later.
+func (c *churn) send(ctx context.Context, request func(context.Context) error) {
+	c.users.Go(func() {
+		brief, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
+		defer cancel()
+		_ = request(brief) // the audit goes by what was stored
+	})
 }
 
-func (c *churn) replacePods(ctx context.Context) error {
+func (c *churn) submit(ctx context.Context, obj client.Object) {
+	c.send(ctx, func(ctx context.Context) error { return c.apply(ctx, obj) })
+}
+
+func (c *churn) replacePods(ctx context.Context) {
 	phase := c.steps % tide
 	wanted := fewestPods + (mostPods-fewestPods)*min(phase, tide-phase)/(tide/2)
-	for len(c.pods) >= wanted {
-		i := c.dice.IntN(len(c.pods))
-		leaving := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: c.pods[i].Namespace, Name: c.pods[i].Name}}
-		if err := client.IgnoreNotFound(c.Delete(ctx, leaving)); err != nil {
-			return err
-		}
-		c.pods = slices.Delete(c.pods, i, i+1)
+	for len(c.retirements) >= wanted {
+		i := c.dice.IntN(len(c.retirements))
+		c.retirements[i]()
+		c.retirements = slices.Delete(c.retirements, i, i+1)
 	}
 	pod := c.newPod(fmt.Sprint("pod-", c.steps))
-	c.pods = append(c.pods, client.ObjectKeyFromObject(pod))
-	return c.Create(ctx, pod)
+	life, retire := context.WithCancel(ctx)
+	c.retirements = append(c.retirements, retire)
+	c.users.Go(func() {
+		// As a controller would, so the pods that an outage has held up come in a burst.
+		_ = eventually(life, func(ctx context.Context) error { return client.IgnoreAlreadyExists(c.Create(ctx, pod.DeepCopy())) })
+		<-life.Done()
+		// One that is left over is like any other when the churn stops.
+		_ = eventually(ctx, func(ctx context.Context) error { return client.IgnoreNotFound(c.Delete(ctx, pod.DeepCopy())) })
+	})
 }
 
-func (c *churn) changeRollout(ctx context.Context) error {
+func (c *churn) changeRollout(ctx context.Context) {
 	i := c.dice.IntN(rollouts)
 	r := &c.releases[i]
 	switch roll := c.dice.IntN(20); {
 	case roll < 1 && i > 0: // the next change brings it back; the first stays, since its metrics show which controller leads
-		return client.IgnoreNotFound(c.Delete(ctx, r.rollout(i)))
+		doomed := r.rollout(i)
+		c.send(ctx, func(ctx context.Context) error { return c.Delete(ctx, doomed) })
+		return
 	case roll < 5:
 		r.replicas = 1 + c.dice.IntN(6)
 	case roll < 8:
@@ -140,7 +156,7 @@ func (c *churn) changeRollout(ctx context.Context) error {
 	default:
 		r.version++
 	}
-	return c.apply(ctx, r.rollout(i))
+	c.submit(ctx, r.rollout(i))
 }
 
 func (c *churn) limitGroup(ctx context.Context, group input.Group, least, most int) error {

@@ -120,19 +120,18 @@ const requestTimeout = 5 * time.Second
 // eventually repeats an attempt until it succeeds.
 func eventually(ctx context.Context, attempt func(context.Context) error) error {
 	deadline := time.Now().Add(patience)
-	for {
+	for ctx.Err() == nil {
 		brief, cancel := context.WithTimeout(ctx, requestTimeout)
 		err := attempt(brief)
 		cancel()
-		switch {
-		case err == nil:
+		if err == nil {
 			return nil
-		case time.Now().After(deadline):
+		} else if time.Now().After(deadline) {
 			return fmt.Errorf("after %s: %w", patience, err)
-		case !pause(ctx, 250*time.Millisecond):
-			return ctx.Err()
 		}
+		pause(ctx, 500*time.Millisecond)
 	}
+	return ctx.Err()
 }
 
 // pause is false if ctx ends first.

@@ -60,7 +60,7 @@ func (s *soak) report(out io.Writer) {
 	for _, kind := range s.kinds() {
 		fmt.Fprintf(w, "%s\t%d\n", kind.name, s.saboteur.caused[kind.name])
 	}
-	fmt.Fprintf(w, "\nsteps of churn\t%d\n  that failed\t%d\n", s.churn.steps, s.churn.failed)
+	fmt.Fprintf(w, "\nsteps of churn\t%d\n", s.churn.steps)
 	for _, c := range s.counts() {
 		fmt.Fprintf(w, "%s\t%d\n", c.what, c.number)
 	}
