@@ -24,7 +24,7 @@ import (
 const (
 	churnInterval = 150 * time.Millisecond
 	// The bare pods swell from the fewest to the most and back in a tide of steps, so that groups grow and shrink.
-	fewestPods, mostPods, tide = 5, 60, 500
+	fewestPods, mostPods, tide = 10, 80, 500
 	rollouts                   = 4
 )
 
@@ -90,13 +90,13 @@ func (c *churn) run(ctx context.Context) {
 	for pause(ctx, churnInterval) {
 		c.steps++
 		switch roll := c.dice.IntN(100); {
-		case roll < 6:
+		case roll < 4:
 			c.changeRollout(ctx)
-		case roll < 8:
+		case roll < 6:
 			c.submit(ctx, c.newQuota(fickleTenant))
-		case roll < 9:
+		case roll < 7:
 			c.submit(ctx, c.newProfile())
-		case roll < 12:
+		case roll < 10:
 			group := pick(c.dice, c.fleet.Groups...)
 			least, most := group.Min+c.dice.IntN(2), group.Count+c.dice.IntN(4)
 			c.send(ctx, func(ctx context.Context) error { return c.limitGroup(ctx, group, least, most) })

@@ -31,18 +31,18 @@ type faultKind struct {
 }
 
 var faultKinds = []faultKind{
-	{"kill the leading scheduler", 5, sandbox.Scheduler, fault.killLeader},
-	{"kill the leading controller", 4, sandbox.Controller, fault.killLeader},
-	{"kill the leading autoscaler", 3, sandbox.Autoscaler, fault.killLeader},
+	{"kill the leading scheduler", 3, sandbox.Scheduler, fault.killLeader},
+	{"kill the leading controller", 3, sandbox.Controller, fault.killLeader},
+	{"kill the leading autoscaler", 2, sandbox.Autoscaler, fault.killLeader},
 	{"freeze the leading scheduler", 4, sandbox.Scheduler, fault.freezeLeader},
-	{"freeze the leading controller", 3, sandbox.Controller, fault.freezeLeader},
-	{"freeze the leading autoscaler", 3, sandbox.Autoscaler, fault.freezeLeader},
+	{"freeze the leading controller", 2, sandbox.Controller, fault.freezeLeader},
+	{"freeze the leading autoscaler", 2, sandbox.Autoscaler, fault.freezeLeader},
 	{"kill the API server", 1, sandbox.APIServer, fault.killServer},
 	{"kill etcd", 1, sandbox.Etcd, fault.killServer},
-	{"fail a card", 15, "", fault.failCard},
-	{"delete a node that returns", 5, sandbox.Nodes, fault.bounceNode},
+	{"fail a card", 18, "", fault.failCard},
+	{"delete a node that returns", 7, sandbox.Nodes, fault.bounceNode},
 	{"delete a node for good", 3, "", fault.loseNode},
-	{"lose the reply to a resize", 3, "", fault.loseReply},
+	{"lose the reply to a resize", 4, "", fault.loseReply},
 }
 
 // fault is one of a kind, with dice of its own, since it runs beside others.
