@@ -5,7 +5,7 @@ CONTROLLER_GEN_VERSION := v0.23.0
 
 GOLANGCI_LINT  := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 CONTROLLER_GEN := bin/controller-gen-$(CONTROLLER_GEN_VERSION)/controller-gen
-GENERATED      := api/v1alpha1/zz_generated.deepcopy.go internal/manifests/crds charts
+GENERATED      := api/v1alpha1/zz_generated.deepcopy.go internal/manifests/crds charts docs/cli.md docs/api.md
 
 # The race detector needs a build of its own. These packages link the scheduler, but no control plane.
 RACE_PACKAGES := ./internal/placement ./internal/request ./internal/scheduler ./internal/whatif
@@ -73,9 +73,10 @@ lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint
 	go vet -tags realnode,realmagnum,realtools,release ./...
 	$(GOLANGCI_LINT) run ./...
 
-generate: $(CONTROLLER_GEN) ## Regenerate deep copies, custom resource definitions and the chart
+generate: $(CONTROLLER_GEN) ## Regenerate deep copies, custom resource definitions, the chart and the references
 	$(CONTROLLER_GEN) object crd paths=./api/... output:crd:dir=internal/manifests/crds
 	go run ./hack/chart
+	go run ./hack/reference
 
 check-generated: ## Fail if generated files or go.mod are out of date
 	@before=$$(mktemp -d) && trap 'rm -r "$$before"' EXIT && cp -R $(GENERATED) "$$before" && $(MAKE) generate && \
