@@ -46,6 +46,13 @@ func (w *world) wantAtRest() {
 	}
 }
 
+func TestAFirstInstallationCountsNoAgentsBeforeTheyExist(t *testing.T) {
+	w := newWorld(t, 3)
+	w.ask("v1")
+	w.step()
+	w.want("the message", []string{w.message()}, "Installing v1: the agents have no pods yet")
+}
+
 func TestAnUpgradeTakesOneManagedNodeAndThenATenthAtATime(t *testing.T) {
 	w := installed(t, 30)
 	w.Nodes[nodeName(7)] = Node{Ready: true, Managed: true}

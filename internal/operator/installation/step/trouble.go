@@ -50,6 +50,9 @@ func (s *state) agentsAwaited() string {
 		return ""
 	} else if attempt.Canary == "" {
 		agents := s.agents.status()
+		if agents.Desired == 0 {
+			return "the agents have no pods yet"
+		}
 		return fmt.Sprintf("%d of %d new agents are ready%s", agents.updatedAndReady, agents.Desired, firstDown(s.agents.down(attempt.Excused)))
 	}
 	news := "is being replaced"
