@@ -331,9 +331,10 @@ func (e trial) hostsAScheduler() {
 	tenant.change(func(i *v1alpha1.Installation) { i.Spec.Suspend = true })
 }
 
+// The cluster is the last example's, so this one takes it over: first the agents, and then the rest.
 func (e trial) installsForATenant() {
 	tenant := e.tenant("tenants")
 	mustStowage(e.T, "install", "-f", e.path, "--take-over", "--kubeconfig", e.dir.Kubeconfig())
-	tenant.reaches(v1alpha1.InstallationRunning)
+	wantEqual(e.T, "the annotation that takes over", tenant.reaches(v1alpha1.InstallationRunning).Annotations[v1alpha1.AnnotationTakeOver], "")
 	wantText(e.T, strings.Join(e.deployment(manifests.Controller).Spec.Template.Spec.Containers[0].Args, " "), "--evict-overruns=memory")
 }

@@ -138,8 +138,10 @@ func (p *pass) keep(ctx context.Context, dependents *v1alpha1.Dependents) (time.
 	if err != nil {
 		return 0, fromCluster(err)
 	}
-	if err := p.edit(ctx, func() { delete(p.stored.Annotations, v1alpha1.AnnotationTakeOver) }); err != nil {
-		return 0, err
+	if !plan.Partial { // until then, some objects are still to be taken over
+		if err := p.edit(ctx, func() { delete(p.stored.Annotations, v1alpha1.AnnotationTakeOver) }); err != nil {
+			return 0, err
+		}
 	}
 
 	if last := p.status.Attempt; last != nil && plan.Status.Attempt == nil {

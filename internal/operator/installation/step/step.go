@@ -44,6 +44,8 @@ type Plan struct {
 	// Try has the workloads of an attempt that begins. If the cluster would refuse one, nothing is to change.
 	Try   []client.Object
 	Apply []client.Object
+	// Partial is whether Apply leaves components as they are, until the agents are done.
+	Partial bool
 	// Prune is whether to delete what Apply does not have.
 	Prune  bool
 	Status v1alpha1.InstallationStatus
@@ -209,7 +211,7 @@ func (s *state) plan() Plan {
 		plan.Replace = s.agents.toReplace(attempt)
 	}
 	if !s.agentsDone() && !s.rollingBack() {
-		plan.Apply = s.withControlHeldBack()
+		plan.Apply, plan.Partial = s.withControlHeldBack(), true
 	}
 	return plan
 }
