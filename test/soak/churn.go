@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,25 +24,28 @@ import (
 
 const (
 	churnInterval = 150 * time.Millisecond
+	// requestsAtOnce slows the churn on a slow machine, where retries would keep the API server from ever recovering.
+	requestsAtOnce = 12
 	// The bare pods swell from the fewest to the most and back in a tide of steps, so that groups grow and shrink.
 	fewestPods, mostPods, tide = 10, 80, 500
 	rollouts                   = 4
 )
 
-// churn is the users of the cluster. It keeps its pace whatever becomes of its requests, many of which meet a fault.
+// churn is the users of the cluster. Many of its requests meet a fault.
 type churn struct {
 	*cluster
 	dice *rand.Rand
 
 	steps int
 	users sync.WaitGroup
+	slots *semaphore.Weighted
 	// retirements each end the life of a bare pod.
 	retirements []context.CancelFunc
 	releases    [rollouts]release
 }
 
 func newChurn(c *cluster, seed uint64) *churn {
-	return &churn{cluster: c, dice: rand.New(rand.NewPCG(seed, churnStream))}
+	return &churn{cluster: c, dice: rand.New(rand.NewPCG(seed, churnStream)), slots: semaphore.NewWeighted(requestsAtOnce)}
 }
 
 func (c *churn) apply(ctx context.Context, obj client.Object) error {
@@ -87,7 +91,8 @@ func (c *churn) patch(ctx context.Context, obj client.Object, name, format strin
 
 func (c *churn) run(ctx context.Context) {
 	defer c.users.Wait()
-	for pause(ctx, churnInterval) {
+	for pause(ctx, churnInterval) && c.slots.Acquire(ctx, 1) == nil {
+		c.slots.Release(1) // it has only waited its turn
 		c.steps++
 		switch roll := c.dice.IntN(100); {
 		case roll < 4:
@@ -106,13 +111,27 @@ func (c *churn) run(ctx context.Context) {
 	}
 }
 
-// send makes a request once, and does not wait. If the churn stops it is left to finish, or it could land later.
+// inTurn makes a request once there is a slot. If ctx ends after that, it is left to finish, or it could land later.
+func (c *churn) inTurn(ctx context.Context, request func(context.Context) error) error {
+	if err := c.slots.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer c.slots.Release(1)
+	brief, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
+	defer cancel()
+	return request(brief)
+}
+
+// send makes a request once, and does not wait. The audit goes by what was stored.
 func (c *churn) send(ctx context.Context, request func(context.Context) error) {
-	c.users.Go(func() {
-		brief, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
-		defer cancel()
-		_ = request(brief) // the audit goes by what was stored
-	})
+	c.users.Go(func() { _ = c.inTurn(ctx, request) })
+}
+
+// insist repeats a request until it succeeds, or ctx ends.
+func (c *churn) insist(ctx context.Context, request func(context.Context) error) {
+	for ctx.Err() == nil && c.inTurn(ctx, request) != nil {
+		pause(ctx, retryInterval)
+	}
 }
 
 func (c *churn) submit(ctx context.Context, obj client.Object) {
@@ -132,10 +151,10 @@ func (c *churn) replacePods(ctx context.Context) {
 	c.retirements = append(c.retirements, retire)
 	c.users.Go(func() {
 		// As a controller would, so the pods that an outage has held up come in a burst.
-		_ = eventually(life, func(ctx context.Context) error { return client.IgnoreAlreadyExists(c.Create(ctx, pod.DeepCopy())) })
+		c.insist(life, func(ctx context.Context) error { return client.IgnoreAlreadyExists(c.Create(ctx, pod.DeepCopy())) })
 		<-life.Done()
 		// One that is left over is like any other when the churn stops.
-		_ = eventually(ctx, func(ctx context.Context) error { return client.IgnoreNotFound(c.Delete(ctx, pod.DeepCopy())) })
+		c.insist(ctx, func(ctx context.Context) error { return client.IgnoreNotFound(c.Delete(ctx, pod.DeepCopy())) })
 	})
 }
 

@@ -117,6 +117,8 @@ func (c *cluster) awaitAudit(ctx context.Context, verdict func() error) error {
 // requestTimeout lets go of a request that a fault has left hanging.
 const requestTimeout = 5 * time.Second
 
+const retryInterval = 500 * time.Millisecond
+
 // eventually repeats an attempt until it succeeds.
 func eventually(ctx context.Context, attempt func(context.Context) error) error {
 	deadline := time.Now().Add(patience)
@@ -129,7 +131,7 @@ func eventually(ctx context.Context, attempt func(context.Context) error) error 
 		} else if time.Now().After(deadline) {
 			return fmt.Errorf("after %s: %w", patience, err)
 		}
-		pause(ctx, 500*time.Millisecond)
+		pause(ctx, retryInterval)
 	}
 	return ctx.Err()
 }

@@ -63,7 +63,9 @@ func (f fault) signalLeader(ctx context.Context, signal syscall.Signal) (leader 
 		}
 		return err
 	})
-	log.Printf("Sent %q to %s", signal, leader)
+	if err == nil {
+		log.Printf("Sent %q to %s", signal, leader)
+	}
 	return leader, pid, err
 }
 

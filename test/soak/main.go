@@ -149,6 +149,9 @@ func (s *soak) weather(ctx context.Context) error {
 	if err := s.saboteur.run(ctx, s.options); err != nil {
 		return err
 	}
+	if err := s.exercised(); err != nil {
+		log.Printf("The faults are over, but the churn goes on:\n%v", err)
+	}
 	return eventually(ctx, func(context.Context) error { return s.exercised() })
 }
 

@@ -74,6 +74,7 @@ func (s *saboteur) run(ctx context.Context, o options) error {
 			if err := s.cause(ctx, fault{s.cluster, kind, rand.New(rand.NewPCG(o.seed, firstFaultStream+uint64(i)))}); err != nil {
 				return fmt.Errorf("fault %d, %s: %w", i+1, kind.name, err)
 			}
+			log.Printf("Fault %d is over", i+1)
 			return nil
 		})
 	}
