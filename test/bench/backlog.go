@@ -29,9 +29,13 @@ type backlog struct {
 }
 
 // newBacklog gives every second pod to a ReplicaSet, one for each shape.
-func (b *bench) newBacklog(trace table, shares bool) (load *backlog, err error) {
-	load = &backlog{owners: map[*corev1.Pod]*appsv1.ReplicaSet{}}
-	if load.machines, _, err = input.ReadNodes(b.nodeFile(), nil); err != nil {
+func (b *bench) newBacklog(nodes, trace table, shares bool) (*backlog, error) {
+	load := &backlog{owners: map[*corev1.Pod]*appsv1.ReplicaSet{}}
+	nodeFile, err := nodes.write(b.scratch)
+	if err != nil {
+		return nil, err
+	}
+	if load.machines, _, err = input.ReadNodes(nodeFile, nil); err != nil {
 		return nil, err
 	}
 	if load.pods, err = b.podsOf(trace); err != nil {

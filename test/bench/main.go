@@ -26,6 +26,8 @@ var benchmarks = map[string]func(*bench, context.Context) error{
 	"packing":    (*bench).packing,
 	"simulate":   (*bench).simulateSpeed,
 	"throughput": (*bench).throughput,
+	"scale":      (*bench).scale,
+	"idle":       (*bench).idle,
 	"live":       (*bench).liveTrace,
 	"startup":    (*bench).startup,
 	"reaction":   (*bench).reaction,

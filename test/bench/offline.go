@@ -100,12 +100,7 @@ func (b *bench) simulateSpeed(ctx context.Context) error {
 	}
 	fmt.Printf("Median of %d runs\n%-9s %7s %7s %8s %7s %6s\n", rounds, "policy", "nodes", "pods", "seconds", "pods/s", "MB")
 	measure := func(policy string, scale int) (seconds, megabytes float64, err error) {
-		random := seeded(1)
-		var rows [][]string
-		for len(rows) < podCount*scale {
-			rows = append(rows, pods.shuffled(random)...)
-		}
-		fleet, arrivals := nodes.renamed("node", slices.Repeat(nodes.rows, scale)), pods.renamed("pod", rows[:podCount*scale])
+		fleet, arrivals := nodes.renamed("node", slices.Repeat(nodes.rows, scale)), pods.drawn("pod", podCount*scale)
 		var times, sizes []float64
 		for range rounds {
 			run, err := b.simulate(ctx, fleet, arrivals, policy)

@@ -95,6 +95,16 @@ func (t table) shuffled(random *rand.Rand) [][]string {
 	return rows
 }
 
+// drawn returns that many rows, and takes none again before it has taken all.
+func (t table) drawn(prefix string, count int) table {
+	random := seeded(1)
+	var rows [][]string
+	for len(rows) < count {
+		rows = append(rows, t.shuffled(random)...)
+	}
+	return t.renamed(prefix, rows[:count])
+}
+
 func seeded(seed int) *rand.Rand { return rand.New(rand.NewPCG(uint64(seed), 0)) }
 
 // arrivals is the paper's workload: the pods shuffled, then added to or dropped
