@@ -29,7 +29,7 @@ linters:
         api:
           list-mode: strict
           files: ["**/api/**"]
-          allow: [$gostd, k8s.io/api/, k8s.io/apimachinery/]
+          allow: [$gostd, k8s.io/api/, k8s.io/apimachinery/, stowage.dev/stowage/internal/bounded]
         placement:
           list-mode: strict
           files: ["**/internal/placement/**", "!$test"]
@@ -101,6 +101,7 @@ linters:
           list-mode: lax
           files: ["**/internal/operator/**"]
           allow:
+            - stowage.dev/stowage/internal/bounded
             - stowage.dev/stowage/internal/kube
             - stowage.dev/stowage/internal/leader
             - stowage.dev/stowage/internal/manifests

@@ -4,6 +4,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/json"
+
+	"stowage.dev/stowage/internal/bounded"
 )
 
 // UnmarshalJSON reports a spec or status that cannot be decoded in
@@ -13,7 +15,7 @@ import (
 func (r *Rollout) UnmarshalJSON(data []byte) error {
 	type plain Rollout
 	*r = Rollout{}
-	cause := json.Unmarshal(data, (*plain)(r))
+	cause := bounded.Unmarshal(data, (*plain)(r), json.Unmarshal)
 	if cause == nil {
 		return nil
 	}

@@ -23,6 +23,7 @@ func TestAnUnreadableRolloutKeepsWhatCanBeRead(t *testing.T) {
 		"readable":         {goodSpec + "," + goodStatus, Rollout{Spec: RolloutSpec{Replicas: new(int32(3))}, Status: running}, ""},
 		"keys have a case": {`"spec":{"Replicas":3}`, Rollout{}, ""},
 		"a bad quantity":   {badQuantity + "," + goodStatus, Rollout{Status: running}, "quantities must match"},
+		"a vast quantity":  {strings.Replace(badQuantity, "lots", "1e-999999999", 1), Rollout{}, "digits in an exponent"},
 		"a wrong type":     {`"spec":{"template":{"spec":{"containers":7}}},` + goodStatus, Rollout{Status: running}, "containers"},
 		"no status yet":    {badQuantity, Rollout{}, "quantities must match"},
 		"a bad status":     {goodSpec + `,"status":{"phase":"Running","replicas":"x"}`, Rollout{}, "status.replicas"},

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/bounded"
 )
 
 // Patience bounds each request to another cluster.
@@ -59,6 +60,9 @@ func Read(ctx context.Context, c client.Reader, namespace string, ref *v1alpha1.
 
 // Parse refuses what is unsafe in any entry, whether or not the current context uses it.
 func Parse(data []byte) (*Kubeconfig, error) {
+	if _, err := (bounded.Limits{MiB: 1, Depth: 32, Items: 10_000}).YAML(data); errors.As(err, new(bounded.Excess)) {
+		return nil, fmt.Errorf("it %w; keep only the cluster, user and context that are needed", err)
+	}
 	config, err := clientcmd.Load(data)
 	if err != nil {
 		// The parser's message may quote a key or a token, and ours ends up in a status.

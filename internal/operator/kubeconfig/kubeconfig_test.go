@@ -41,6 +41,7 @@ func TestARefusalNamesTheCauseAndNoCredential(t *testing.T) {
 		{"no context", strings.Replace(file("", "", ""), "current-context: c", "current-context: d", 1), "no current context"},
 		{"empty", "", "no current context"},
 		{"a bare token", token, "not a kubeconfig"},
+		{"an alias bomb", "a: &a " + strings.Repeat(token, 1<<10) + "\nb: [" + strings.Repeat("*a,", 1<<10) + "]", "over 1 MiB with its aliases expanded"},
 		{"a repeated name", strings.Replace(file("", "", ""), "name: unused", "name: u", 1), "not a kubeconfig"},
 	} {
 		t.Run(test.name, func(t *testing.T) {

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/bounded"
 	"stowage.dev/stowage/internal/scheduler"
 	"stowage.dev/stowage/internal/scheduler/policy"
 )
@@ -80,6 +81,9 @@ func load(spec *v1alpha1.HostedSchedulerSpec, document []byte) (*configuration, 
 
 // decode is as strict as kube-scheduler. It leaves plugins' arguments as they are written, for the trial to judge.
 func decode(document []byte) (*configv1.KubeSchedulerConfiguration, error) {
+	if _, err := (bounded.Limits{MiB: 1, Depth: 32, Items: 10_000}).YAML(document); errors.As(err, new(bounded.Excess)) {
+		return nil, fmt.Errorf("it %w", err)
+	}
 	var declared metav1.TypeMeta
 	switch err := yaml.Unmarshal(document, &declared); {
 	case err != nil:

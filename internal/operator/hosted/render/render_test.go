@@ -124,6 +124,7 @@ func TestRefusals(t *testing.T) {
 		{[]change{configured(header + "paralelism: 4")}, bad, `unknown field "paralelism"`},
 		{[]change{configured(header + "parallelism: 4\nparallelism: 5")}, bad, "already set"},
 		{[]change{configured("")}, bad, "must have the apiVersion"},
+		{[]change{configured("a: &a " + strings.Repeat("x", 2<<10) + "\nb: [" + strings.Repeat("*a,", 1<<10) + "]")}, bad, "over 1 MiB with its aliases expanded"},
 		{[]change{configured("[")}, bad, "the ConfigMap own"},
 		{[]change{configured(strings.Replace(header, "v1", "v1beta3", 1))}, bad, "must have the apiVersion kubescheduler.config.k8s.io/v1"},
 		{[]change{configured("{kind: NodeResourcesFitArgs, apiVersion: kubescheduler.config.k8s.io/v1}")}, bad, "the kind KubeSchedulerConfiguration"},
