@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	strictjson "sigs.k8s.io/json"
 
+	"stowage.dev/stowage/internal/bounded"
 	"stowage.dev/stowage/internal/textfile"
 )
 
@@ -51,32 +52,16 @@ func toJSON(node *yaml.Node) ([]byte, error) {
 // unmarshal refuses unknown fields. In the status of an exported object they are
 // no slip of the pen, but come from another version of Kubernetes.
 func unmarshal[T any](data []byte, exported bool) (*T, error) {
-	if err := checkQuantities[T](data); err != nil {
-		return nil, err
-	}
 	value := new(T)
-	unknown, err := strictjson.UnmarshalStrict(data, value)
-	for _, fault := range unknown {
-		if field, ok := errors.AsType[strictjson.FieldError](fault); !ok || !exported || !strings.HasPrefix(field.FieldPath(), "status.") {
-			return nil, fault
+	return value, bounded.Unmarshal(data, value, func(data []byte, into any) error {
+		unknown, err := strictjson.UnmarshalStrict(data, into)
+		for _, fault := range unknown {
+			if field, ok := errors.AsType[strictjson.FieldError](fault); !ok || !exported || !strings.HasPrefix(field.FieldPath(), "status.") {
+				return fault
+			}
 		}
-	}
-	return value, err
-}
-
-// vastNumber is in a quantity such as 1e999999999, which would take hours to parse or compare.
-var vastNumber = regexp.MustCompile(`[eE][+-]?\d{4}|\d{64}`)
-
-// checkQuantities refuses vast ones. The same characters are harmless in a UID or
-// a commit's hash, so it spoils them everywhere and sees whether a quantity minds.
-func checkQuantities[T any](data []byte) error {
-	if !vastNumber.Match(data) {
-		return nil
-	}
-	if err := json.Unmarshal(vastNumber.ReplaceAll(data, []byte("$0?")), new(T)); isQuantityFault(err) {
 		return err
-	}
-	return nil
+	})
 }
 
 func isQuantityFault(err error) bool {

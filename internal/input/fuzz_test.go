@@ -108,8 +108,9 @@ func FuzzAmount(f *testing.F) {
 		f.Add(cell)
 	}
 	const most = 1_000_000
+	vastExponent := regexp.MustCompile(`[eE][+-]?\d{4}`) // exact arithmetic would not finish
 	f.Fuzz(func(t *testing.T, cell string) {
-		if len(cell) > 15 || vastNumber.MatchString(cell) || isNone(strings.TrimSpace(cell)) {
+		if len(cell) > 15 || vastExponent.MatchString(cell) || isNone(strings.TrimSpace(cell)) {
 			t.Skip()
 		}
 		r := &row{cells: []string{cell}, columns: &columns{index: map[string]int{"n": 0}}}
