@@ -70,7 +70,7 @@ func killsTheSchedulerInABurst(t *testing.T) {
 	if got := l.audit(); got != room {
 		t.Errorf("%d pods have grants, and there is room for %d", got, room)
 	}
-	must(t, l.DeleteAllOf(t.Context(), &corev1.Pod{}, client.InNamespace(l.name), client.GracePeriodSeconds(0)))
+	l.killAll()
 }
 
 func TestABindInDoubtKeepsItsShare(t *testing.T) {

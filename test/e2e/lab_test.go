@@ -309,6 +309,14 @@ func (l *lab) remove(name string, options ...client.DeleteOption) {
 
 func (l *lab) kill(name string) { l.Helper(); l.remove(name, client.GracePeriodSeconds(0)) }
 
+// killAll tries again, since on a busy machine hundreds of pods take longer than a request may.
+func (l *lab) killAll() {
+	l.Helper()
+	eventually(l.T, func() error {
+		return l.DeleteAllOf(l.Context(), &corev1.Pod{}, client.InNamespace(l.name), client.GracePeriodSeconds(0))
+	})
+}
+
 // event waits for an event about an object of the lab's, and returns its message.
 func (l *lab) event(name, reason string) string { l.Helper(); return l.eventIn(l.name, name, reason) }
 

@@ -107,7 +107,7 @@ func killsTheSchedulerAtAQuota(t *testing.T) {
 	follow(allowed + freed)
 	l.settle(allowed, "with 2.5 in use")
 	l.audit()
-	must(t, l.DeleteAllOf(t.Context(), &corev1.Pod{}, client.InNamespace(l.name), client.GracePeriodSeconds(0)))
+	l.killAll()
 }
 
 func TestNoInitContainerOrDialectGetsAPodPastAQuota(t *testing.T) {
