@@ -37,6 +37,8 @@ func New() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "autoscaler",
 		Short: "Add nodes for waiting pods and remove unneeded ones, on OpenStack Magnum",
+		Long: `Buys the nodes that waiting pods need, card by card, and drains and removes those
+whose pods fit elsewhere. It takes cluster-autoscaler's flags and cloud configuration.`,
 		Example: "  stowage-control autoscaler --cloud-config=cloud.conf --cluster-name=prod --nodes=0:8:gpu --nodes=1:20:default-worker\n" +
 			"  stowage-control autoscaler --cloud-config=clouds.yaml --cluster-name=prod --node-group-auto-discovery=magnum:role=worker --dry-run",
 		Args: cobra.MatchAll(cobra.NoArgs, func(*cobra.Command, []string) (err error) {

@@ -2,18 +2,17 @@ package autoscaler
 
 import (
 	"errors"
-	"flag"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
-	"k8s.io/klog/v2"
 
 	"stowage.dev/stowage/internal/autoscaler/decide"
 	"stowage.dev/stowage/internal/autoscaler/step"
 	"stowage.dev/stowage/internal/cloud/magnum"
+	"stowage.dev/stowage/internal/kube"
 	"stowage.dev/stowage/internal/leader"
 	"stowage.dev/stowage/internal/manifests"
 )
@@ -52,9 +51,7 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	o.addGrowthFlags(flags)
 	o.addRemovalFlags(flags)
 
-	logging := flag.NewFlagSet("", flag.ContinueOnError)
-	klog.InitFlags(logging)
-	flags.AddGoFlag(logging.Lookup("v"))
+	kube.AddVerbosityFlag(flags)
 
 	// Manifests for cluster-autoscaler commonly have these.
 	flags.StringVar(&o.expander, "expander", "", "")

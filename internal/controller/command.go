@@ -5,7 +5,6 @@ package controller
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"net"
 	"net/url"
@@ -49,9 +48,13 @@ func New() *cobra.Command {
 	var o options
 	cmd := &cobra.Command{
 		Use:   "controller",
-		Short: "Run admission and Rollouts, resolve CPU profiles, report the use of quotas, and clear what device plugins leave behind",
-		Args:  cobra.MatchAll(cobra.NoArgs, func(*cobra.Command, []string) error { return o.complete() }),
-		RunE:  func(*cobra.Command, []string) error { return o.run(signals.SetupSignalHandler()) },
+		Short: "Run admission, Rollouts and the other reconcilers",
+		Long: `Serves the admission webhook, drives Rollouts, resolves CPU profiles, reports the use
+of quotas and overruns, and clears what device plugins leave behind. Every replica
+serves the webhook, and the leader does the rest.`,
+		Example: "  stowage-control controller --evict-overruns=memory",
+		Args:    cobra.MatchAll(cobra.NoArgs, func(*cobra.Command, []string) error { return o.complete() }),
+		RunE:    func(*cobra.Command, []string) error { return o.run(signals.SetupSignalHandler()) },
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "Path to a kubeconfig (default: the pod's ServiceAccount)")
@@ -64,9 +67,7 @@ func New() *cobra.Command {
 	flags.StringVar(&o.metricsAddress, "metrics-address", "0", "Where /metrics is served, without authentication; 0 for nowhere")
 	o.election.AddFlags(flags)
 	flags.Var(&o.evictOverruns, "evict-overruns", "Evict a pod that stays over its grant of GPU memory, of compute, or of either: memory,compute (default: only report)")
-	logging := flag.NewFlagSet("", flag.ContinueOnError)
-	klog.InitFlags(logging)
-	flags.AddGoFlag(logging.Lookup("v"))
+	kube.AddVerbosityFlag(flags)
 	return cmd
 }
 

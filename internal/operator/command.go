@@ -5,7 +5,6 @@ package operator
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"time"
 
@@ -63,9 +62,7 @@ It first brings the definitions of those two resources up to date.`,
 	flags.StringVar(&o.healthAddress, "health-address", ":8081", "Where /livez and /readyz are served; 0 for nowhere")
 	flags.StringVar(&o.metricsAddress, "metrics-address", "0", "Where /metrics is served, without authentication; 0 for nowhere")
 	o.election.AddFlags(flags)
-	logging := flag.NewFlagSet("", flag.ContinueOnError)
-	klog.InitFlags(logging)
-	flags.AddGoFlag(logging.Lookup("v"))
+	kube.AddVerbosityFlag(flags)
 	return cmd
 }
 

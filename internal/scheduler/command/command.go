@@ -52,7 +52,8 @@ func New() *cobra.Command {
 		Long: `Runs kube-scheduler, with all its plugins and flags, for pods whose
 schedulerName is ` + v1alpha1.SchedulerName + `. It emulates the API server's
 Kubernetes version unless --emulated-version is given.`,
-		Args: cobra.NoArgs,
+		Example: "  stowage-control scheduler --kubeconfig ~/.kube/config --serve-default-scheduler",
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			verflag.PrintAndExitIfRequested()
 			ctx := server.SetupSignalContext()

@@ -35,8 +35,11 @@ type options struct {
 func New() *cobra.Command {
 	var o options
 	cmd := &cobra.Command{
-		Use:     "extender",
-		Short:   "Stand in for gpu-admission, for nodes that still run gpu-manager",
+		Use:   "extender",
+		Short: "Stand in for gpu-admission, for nodes that still run gpu-manager",
+		Long: `Serves kube-scheduler's extender protocol as gpu-admission does, and writes the
+annotations from which gpu-manager learns a pod's cards.`,
+		Example: "  stowage-control extender --address=127.0.0.1:3456",
 		Version: version.String(),
 		Args:    cobra.MatchAll(cobra.NoArgs, func(*cobra.Command, []string) error { return o.complete() }),
 		RunE:    func(*cobra.Command, []string) error { return o.run(signals.SetupSignalHandler()) },
