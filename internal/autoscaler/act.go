@@ -39,9 +39,6 @@ func (r *reconciler) write(ctx context.Context, update step.Update) error {
 // send stops at a request that is left in doubt.
 func (r *reconciler) send(ctx context.Context, groups []*v1alpha1.NodeGroup) (settledAny bool, _ error) {
 	for _, group := range groups {
-		if time.Now().Before(r.resendAt) {
-			break
-		}
 		r.reading = reading{} // whatever comes of it, the cloud is read before anything more is decided
 		request := step.Request(group)
 		answer := r.provider.Resize(ctx, request)

@@ -47,6 +47,9 @@ func (r *reconciler) Reconcile(ctx context.Context, _ reconcile.Request) (reconc
 		return reconcile.Result{RequeueAfter: open}, nil
 	}
 	observed, plan, err := r.plan(ctx, r.Client)
+	if err == nil && time.Now().Before(r.resendAt) {
+		plan.Sends = nil
+	}
 	if err == nil && slices.ContainsFunc(plan.Sends, removesServers) {
 		// That cannot be undone, and a cache could miss that a server has joined, or that a node was opened again.
 		observed, plan, err = r.plan(ctx, r.live)

@@ -87,6 +87,7 @@ func (p *pass) followResize(g *group) {
 	if resize == nil {
 		return
 	}
+	p.listLatecomers(g)
 	// A node stays closed for long, since a removal that arrives late would take its new pods with it.
 	patience := p.Provision
 	if resize.To > resize.From {
@@ -107,6 +108,17 @@ func (p *pass) followResize(g *group) {
 	}
 }
 
+// listLatecomers closes the nodes of servers that have joined since they were given up on.
+func (p *pass) listLatecomers(g *group) {
+	for _, node := range p.nodesOf(g.Status.Resize.Remove) {
+		if g.removal(node.Name) == nil {
+			g.Status.Removals = append(g.Status.Removals, v1alpha1.NodeRemoval{
+				Node: node.Name, Instance: p.Cloud.Members[node.Name].Instance, Phase: v1alpha1.RemovalRequested, Since: g.now,
+			})
+		}
+	}
+}
+
 // chooseSends has the cloud work on one request at a time, the oldest first.
 func (p *pass) chooseSends() {
 	if p.hold != nil {
@@ -116,9 +128,10 @@ func (p *pass) chooseSends() {
 		if g.Status.Resize == nil {
 			continue
 		}
-		if pods := p.podsOnServers(g.Status.Resize.Remove); len(pods) > 0 {
+		nodes := p.nodesOf(g.Status.Resize.Remove)
+		if pods := p.podsStillOn(nodes); len(pods) > 0 {
 			g.Status.Resize.LastError = clip("it is held back, since it would remove " + podList(pods))
-		} else {
+		} else if !slices.ContainsFunc(nodes, isOpen) { // otherwise this pass closes it
 			p.plan.Sends = append(p.plan.Sends, g.NodeGroup)
 		}
 	}
@@ -133,16 +146,25 @@ func (p *pass) chooseSends() {
 	})
 }
 
-// podsOnServers finds those that have come since a removal was decided on: a pod
-// may tolerate the taint, and a server that was given up on may have joined.
-func (p *pass) podsOnServers(instances []string) (pods []*corev1.Pod) {
+func isOpen(node *corev1.Node) bool { return removingTaint(node) == nil }
+
+// nodesOf returns the servers' nodes as they were observed.
+func (p *pass) nodesOf(instances []string) (nodes []*corev1.Node) {
 	if len(instances) == 0 {
 		return nil
 	}
 	for _, node := range p.Nodes {
-		if !slices.Contains(instances, p.Cloud.Members[node.Name].Instance) {
-			continue
+		if slices.Contains(instances, p.Cloud.Members[node.Name].Instance) {
+			nodes = append(nodes, node)
 		}
+	}
+	return nodes
+}
+
+// podsStillOn finds those that have come since a removal was decided on: a pod
+// may tolerate the taint, and a server that was given up on may have joined.
+func (p *pass) podsStillOn(nodes []*corev1.Node) (pods []*corev1.Pod) {
+	for _, node := range nodes {
 		for _, pod := range p.podsOn[node.Name] {
 			if !decide.LeftBehind(pod) && (pod.DeletionTimestamp == nil || template.Ready(node)) {
 				pods = append(pods, pod)

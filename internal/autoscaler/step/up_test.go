@@ -3,6 +3,7 @@ package step_test
 import (
 	"fmt"
 	"math"
+	"slices"
 	"testing"
 	"time"
 
@@ -119,6 +120,25 @@ func TestStillbornServersAreRemovedByName(t *testing.T) {
 			l.want(l.node("cheap-1") != nil && l.atRest(), "the working node kept")
 		})
 	}
+}
+
+func TestAServerThatJoinsAfterItWasGivenUpIsClosedBeforeItGoes(t *testing.T) {
+	l := newLab(t)
+	late := l.addGroup("late", "1", 1)
+	late.fate = neverJoins
+	l.addPods(3, "")
+	l.until("the purchase", func() bool { return late.Size == 2 })
+	l.deletePod(l.podsOn("")[0])
+	l.loses = requestLost
+	l.untilDecided(v1alpha1.ActionCleanUp)
+
+	l.loses, late.servers[1].joined = nothingLost, true
+	l.register(late, "late-2")
+	l.pass(math.MaxInt)
+	l.wantResizes("late 1>2")
+	l.want(slices.ContainsFunc(l.node("late-2").Spec.Taints, func(t corev1.Taint) bool { return t.Key == v1alpha1.TaintRemoving }), "the node closed")
+	l.until("the node gone", func() bool { return l.node("late-2") == nil && l.atRest() })
+	l.wantResizes("late 1>2", "late 2>1")
 }
 
 func TestAStillbornServerThatCannotBeNamedIsOnlyReported(t *testing.T) {
