@@ -25,10 +25,7 @@ func (p *pass) act(ctx context.Context, plan *step.Plan) error {
 	if err := errors.Join(each(ctx, plan.Nominate, p.resumeHold), each(ctx, first, p.create)); err != nil {
 		return err
 	}
-	if err := p.confirm(ctx, plan.Remove); err != nil {
-		return err
-	}
-	if err := each(ctx, plan.Remove, p.remove); err != nil {
+	if err := p.removeAll(ctx, plan.Remove); err != nil {
 		return err
 	}
 	// From here on one pod's trouble need not hold up another.

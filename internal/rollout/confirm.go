@@ -3,6 +3,7 @@ package rollout
 import (
 	"context"
 	"errors"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -15,27 +16,58 @@ import (
 	"stowage.dev/stowage/internal/rollout/step"
 )
 
+// trustFor is how long a cache that was found current is taken to stay so. A narrow
+// budget makes hundreds of steps, and each would otherwise list every pod.
+const trustFor = time.Second
+
 var errBehind = errors.New("the cache is behind the API server")
 
-// confirm asks the API server itself whether the removals are still within the budget.
+// removeAll first asks the API server itself whether the removals are still within the budget.
 //
 // The cache waits for the writes that this process knows to have succeeded. It may
 // lack a deletion whose answer was lost, a former leader's, an eviction or a new
 // spec, and for a minute, while its watch recovers from a restart of the server.
-func (p *pass) confirm(ctx context.Context, removals []step.Removal) error {
+func (p *pass) removeAll(ctx context.Context, removals []step.Removal) error {
 	if len(removals) == 0 {
 		return nil
 	}
-	var pods corev1.PodList
+	if err := p.confirmSpec(ctx); err != nil {
+		return err
+	}
+	spec := specVersion{p.rollout.UID, p.rollout.Generation}
+	if _, trusted := p.confirmed.Get(spec); !trusted {
+		if err := p.confirmPods(ctx, removals); err != nil {
+			return err
+		}
+		p.confirmed.Set(spec, nil, trustFor)
+	}
+	err := each(ctx, removals, p.remove)
+	if err != nil {
+		p.confirmed.Delete(spec)
+	}
+	return err
+}
+
+type specVersion struct {
+	rollout    types.UID
+	generation int64
+}
+
+func (p *pass) confirmSpec(ctx context.Context) error {
 	latest := &v1alpha1.Rollout{}
-	if err := errors.Join(
-		p.live.List(ctx, &pods, client.InNamespace(p.rollout.Namespace), client.MatchingLabelsSelector{Selector: p.selector}),
-		client.IgnoreNotFound(p.live.Get(ctx, client.ObjectKeyFromObject(p.rollout), latest)),
-	); err != nil {
+	if err := p.live.Get(ctx, client.ObjectKeyFromObject(p.rollout), latest); client.IgnoreNotFound(err) != nil {
 		return err
 	}
 	if latest.UID != p.rollout.UID || latest.Generation != p.rollout.Generation {
 		return errBehind
+	}
+	return nil
+}
+
+func (p *pass) confirmPods(ctx context.Context, removals []step.Removal) error {
+	var pods corev1.PodList
+	if err := p.live.List(ctx, &pods, client.InNamespace(p.rollout.Namespace), client.MatchingLabelsSelector{Selector: p.selector}); err != nil {
+		return err
 	}
 	serving := sets.New[types.UID]()
 	for i := range pods.Items {

@@ -17,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -38,6 +39,8 @@ type reconciler struct {
 	live     client.Reader
 	events   events.EventRecorder
 	handover *adoption.Broker
+	// confirmed has the versions of specs whose pods have just been checked against the API server.
+	confirmed *utilcache.Expiring
 	// turn is held from a look at the nodes until the room that was found is held.
 	turn sync.Mutex
 }

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -56,7 +57,10 @@ func Setup(ctx context.Context, mgr manager.Manager, recorder events.EventRecord
 	); err != nil {
 		return err
 	}
-	r := &reconciler{Client: consistent, live: mgr.GetAPIReader(), events: recorder, handover: adoption.New(consistent, mgr.GetAPIReader(), recorder)}
+	r := &reconciler{
+		Client: consistent, live: mgr.GetAPIReader(), events: recorder,
+		handover: adoption.New(consistent, mgr.GetAPIReader(), recorder), confirmed: utilcache.NewExpiring(),
+	}
 	always := func(_, _ client.Object) bool { return true }
 	return builder.ControllerManagedBy(mgr).For(&v1alpha1.Rollout{}).Owns(&corev1.Pod{}).Owns(&appsv1.ControllerRevision{}).
 		Watches(&corev1.Pod{}, wakeWaiting(cache, podMakesRoom)).
