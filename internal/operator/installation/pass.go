@@ -86,6 +86,7 @@ func (p *pass) reach(ctx context.Context) (err error) {
 		} else if err != nil {
 			return err
 		}
+		found.REST.Dial = p.config.Dial // the leader's fence
 		source, config, namespace = found.Data, found.REST, manifests.DefaultNamespace
 	} else if key.Namespace != namespace {
 		return blocked(v1alpha1.ReasonWrongNamespace, "An Installation for this cluster counts only in the namespace %s; move it there, or give it a kubeconfigSecret", namespace)
