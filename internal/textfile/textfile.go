@@ -70,7 +70,7 @@ func Read(r io.Reader, maxMiB int) ([]byte, error) {
 	case zero >= 0:
 		return nil, faultf(lineAt(text, zero), "this is not a text file, or it is UTF-16 without a byte-order mark; save it as plain text in UTF-8")
 	case int64(len(text)) > most:
-		return nil, faultf(0, "the file is over %d MiB; check that it is the right one", maxMiB)
+		return nil, faultf(0, "the file is over %d MiB; check that it is the right one, or split it and give the folder", maxMiB)
 	}
 	// Excel for Mac ends lines with a bare CR, and files that were joined each bring their mark.
 	for _, lineEnd := range []string{"\r\n", "\r", "\n" + mark} {
