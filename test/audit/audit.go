@@ -30,6 +30,7 @@ type card struct {
 	Model     string `json:"model"`
 	Percent   int64  `json:"percent"`
 	MemoryMiB int64  `json:"memoryMiB"`
+	Healthy   bool   `json:"healthy"`
 }
 
 type grant struct {

@@ -2,6 +2,7 @@ package audit
 
 import (
 	"iter"
+	"slices"
 	"time"
 )
 
@@ -21,12 +22,28 @@ const longestTick = 2 * time.Second
 type clock struct {
 	now    time.Duration
 	latest time.Time
+	// outages are the gaps between renewals that a watch may not have recovered from.
+	outages []time.Duration
 }
 
 func (c *clock) see(renewal time.Time) {
-	if renewal.After(c.latest) {
-		c.now, c.latest = c.now+min(renewal.Sub(c.latest), longestTick), renewal
+	gap := renewal.Sub(c.latest)
+	if gap <= 0 {
+		return
 	}
+	if gap > longestTick {
+		c.outages = append(c.outages, c.now)
+	}
+	c.now, c.latest = c.now+min(gap, longestTick), renewal
+	c.outages = slices.DeleteFunc(c.outages, func(began time.Duration) bool { return c.now-began > watchLag })
+}
+
+// lag is how far behind a watch may be by now.
+func (c *clock) lag() time.Duration {
+	if len(c.outages) == 0 {
+		return raceWindow
+	}
+	return raceWindow + c.now - c.outages[0]
 }
 
 // timeline is the values that something has had, oldest first.

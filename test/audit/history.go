@@ -23,6 +23,8 @@ type Tally struct {
 	Changes int
 	// CardGrants and CoreGrants count the pods that were bound with either.
 	CardGrants, CoreGrants int
+	// GrantsBesideFailures were made while a card had been failed for so long that the scheduler must know.
+	GrantsBesideFailures int
 	// QuotaGrants were checked against a quota, and QuotaRefusals are pods that waited for one.
 	QuotaGrants, QuotaRefusals int
 	// LateGrants passed a quota that had just been lowered, by LatestGrant at most.
@@ -54,6 +56,8 @@ type History struct {
 	leaders  map[string]string
 	// cards outlast their inventories, since pods do.
 	cards map[cardID]card
+	// failedSince has the cards that are not healthy.
+	failedSince map[cardID]time.Duration
 	// lost are the nodes that go as a fault, and stillborn the servers that were given up before they joined.
 	lost      map[types.UID]bool
 	stillborn map[string]bool
@@ -66,7 +70,7 @@ func NewHistory() *History {
 		tally: Tally{Takeovers: map[string]int{}},
 		pods:  map[string]*podRecord{}, nodes: map[string]*nodeRecord{}, quotas: map[string]*quotaRecord{}, rollouts: map[string]*rolloutRecord{},
 		groups: map[string]*nodeGroup{}, profiles: map[string]*cpuProfile{}, leaders: map[string]string{},
-		cards: map[cardID]card{}, lost: map[types.UID]bool{}, stillborn: map[string]bool{},
+		cards: map[cardID]card{}, failedSince: map[cardID]time.Duration{}, lost: map[types.UID]bool{}, stillborn: map[string]bool{},
 	}
 }
 
@@ -150,9 +154,16 @@ func (h *History) violated(format string, args ...any) {
 }
 
 func (h *History) inventoryChanged(node string, now *inventory) {
-	if now != nil {
-		for _, c := range now.Status.GPUs {
-			h.cards[cardID{node, c.UUID}] = c
+	if now == nil {
+		return
+	}
+	for _, c := range now.Status.GPUs {
+		id := cardID{node, c.UUID}
+		h.cards[id] = c
+		if _, failed := h.failedSince[id]; c.Healthy {
+			delete(h.failedSince, id)
+		} else if !failed {
+			h.failedSince[id] = h.clock.now
 		}
 	}
 }

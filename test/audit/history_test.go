@@ -23,10 +23,14 @@ func newStory(t *testing.T) *story {
 	s := &story{History: NewHistory(), t: t, now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)}
 	for _, name := range []string{"a", "b"} {
 		s.node(name, "", "")
-		s.put("stowage.dev/nodeinventories/"+name, "status: {gpus: [{uuid: %s, model: T4, memoryMiB: 1000}]}", name)
+		s.card(name, true)
 	}
-	s.wait(time.Minute)
+	s.wait(2 * watchLag)
 	return s
+}
+
+func (s *story) card(node string, healthy bool) {
+	s.put("stowage.dev/nodeinventories/"+node, "status: {gpus: [{uuid: %s, model: T4, memoryMiB: 1000, healthy: %t}]}", node, healthy)
 }
 
 func (s *story) put(key, format string, args ...any) {
@@ -183,9 +187,34 @@ func TestEachRuleFiresOnAViolationAlone(t *testing.T) {
 		"a grant just after that":       {func(s *story) { s.lowerQuota(); s.pod(pod{name: "q", node: "b", percent: 10}) }, ""},
 		"a grant long after that": {func(s *story) {
 			s.lowerQuota()
-			s.wait(watchLag + time.Second)
+			s.wait(2 * raceWindow)
 			s.pod(pod{name: "q", node: "b", percent: 10})
 		}, "passes GPUQuota ns/q"},
+		"a grant while a watch may still be down": {func(s *story) {
+			s.renew(time.Minute, "first")
+			s.lowerQuota()
+			s.wait(watchLag / 2)
+			s.pod(pod{name: "q", node: "b", percent: 10})
+		}, ""},
+		"a grant long after an outage": {func(s *story) {
+			s.renew(time.Minute, "first")
+			s.lowerQuota()
+			s.wait(watchLag)
+			s.pod(pod{name: "q", node: "b", percent: 10})
+		}, "passes GPUQuota ns/q"},
+
+		"a card that has just failed": {func(s *story) { s.card("a", false); s.pod(pod{name: "p", node: "a", percent: 10}) }, ""},
+		"a card that has long failed": {func(s *story) {
+			s.card("a", false)
+			s.wait(2 * raceWindow)
+			s.pod(pod{name: "p", node: "a", percent: 10})
+		}, "granted 10s after it failed"},
+		"a card that was mended": {func(s *story) {
+			s.card("a", false)
+			s.wait(2 * raceWindow)
+			s.card("a", true)
+			s.pod(pod{name: "p", node: "a", percent: 10})
+		}, ""},
 
 		"a budget spent":       {func(s *story) { s.deploy(); s.remove("pods/ns/0") }, ""},
 		"a budget spent twice": {func(s *story) { s.deploy(); s.remove("pods/ns/0"); s.remove("pods/ns/1") }, "1 ready pods, and must keep 2"},
@@ -221,6 +250,13 @@ func TestEachRuleFiresOnAViolationAlone(t *testing.T) {
 			s.node("c", "", "")
 			s.remove("minions/c")
 		}, ""},
+		"such a server, removed under its pod": {func(s *story) {
+			s.group("resize: {from: 3, to: 2, remove: [c]}")
+			s.node("c", "", "")
+			s.pod(pod{name: "p", node: "c"})
+			s.wait(2 * raceWindow)
+			s.remove("minions/c")
+		}, "has long been on it"},
 		"a node lost as a fault": {func(s *story) { s.ExpectLoss("a"); s.remove("minions/a") }, ""},
 		"a node with a pod":      {func(s *story) { s.pod(pod{name: "p", node: "a"}); s.node("a", "", closed); s.remove("minions/a") }, "with pod ns/p on it"},
 		"a protected node": {func(s *story) {

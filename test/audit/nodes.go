@@ -44,7 +44,11 @@ func (h *History) ExpectLoss(node types.UID) {
 func (h *History) nodeChanged(name string, now *corev1.Node) {
 	record := h.nodes[name]
 	if now == nil {
-		if delete(h.nodes, name); !h.lost[record.UID] && !h.stillborn[record.server()] {
+		switch delete(h.nodes, name); {
+		case h.lost[record.UID]:
+		case h.stillborn[record.server()]:
+			h.checkLatecomer(record)
+		default:
 			h.checkRemoval(record)
 		}
 		return
@@ -76,6 +80,15 @@ func (h *History) checkRemoval(node *nodeRecord) {
 		// A scheduler that has yet to hear of the taint can bind a pod up to the last moment.
 		if pod.Spec.NodeName == node.Name && holds(pod.Pod) && pod.boundAt < node.closedAt {
 			h.violated("the node was removed with pod %s on it", key)
+		}
+	}
+}
+
+// checkLatecomer allows for a server that joined while the request to remove it was on its way.
+func (h *History) checkLatecomer(node *nodeRecord) {
+	for key, pod := range h.pods {
+		if pod.Spec.NodeName == node.Name && holds(pod.Pod) && h.clock.now-pod.boundSince > raceWindow {
+			h.violated("the node was given up on, and removed although pod %s has long been on it", key)
 		}
 	}
 }

@@ -12,9 +12,9 @@ import (
 type podRecord struct {
 	*corev1.Pod
 	// boundAt is a revision.
-	boundAt      int64
-	readySince   time.Duration
-	waitsOnQuota bool
+	boundAt                int64
+	boundSince, readySince time.Duration
+	waitsOnQuota           bool
 }
 
 func (h *History) podChanged(key string, now *corev1.Pod) {
@@ -33,7 +33,7 @@ func (h *History) podChanged(key string, now *corev1.Pod) {
 
 	switch {
 	case before.Spec.NodeName == "" && now.Spec.NodeName != "":
-		record.boundAt = h.revision
+		record.boundAt, record.boundSince = h.revision, h.clock.now
 		h.checkGrant(now)
 	case before.Spec.NodeName != "" && before.Annotations["stowage.dev/grant"] != now.Annotations["stowage.dev/grant"]:
 		h.violated("the grant of a bound pod has changed")
@@ -75,6 +75,23 @@ func (h *History) checkGrant(pod *corev1.Pod) {
 	if cards {
 		h.tally.CardGrants++
 		h.checkQuotas(pod)
+		h.checkHealth(pod)
+	}
+}
+
+func (h *History) checkHealth(pod *corev1.Pod) {
+	granted, _ := peaksOf(pod, h.cards) // checkGrant has reported a faulty one
+	anyFailed := false
+	for id, since := range h.failedSince {
+		if age := h.clock.now - since; age > h.clock.lag() && h.nodes[id.node] != nil {
+			anyFailed = true
+			if _, has := granted[id]; has {
+				h.violated("card %s of %s was granted %s after it failed", id.uuid, id.node, age)
+			}
+		}
+	}
+	if anyFailed {
+		h.tally.GrantsBesideFailures++
 	}
 }
 

@@ -114,7 +114,7 @@ func (h *History) checkQuotas(pod *corev1.Pod) {
 }
 
 func (h *History) wasJustLowered(quota *quotaRecord, used usage, model string) bool {
-	for earlier, ago := range quota.versions.recent(h.clock.now, watchLag) {
+	for earlier, ago := range quota.versions.recent(h.clock.now, h.clock.lag()) {
 		if earlier.passedBy(used, model) == nil {
 			h.tally.LateGrants, h.tally.LatestGrant = h.tally.LateGrants+1, max(h.tally.LatestGrant, ago)
 			return true

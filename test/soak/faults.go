@@ -133,7 +133,7 @@ func (f fault) failCard(ctx context.Context) error {
 		mends = append(mends, func(ctx context.Context) error { return client.IgnoreNotFound(setHealth(ctx, true)) })
 		return setHealth(ctx, false)
 	})
-	f.lasting(ctx, time.Second, 6*time.Second)
+	f.lasting(ctx, time.Second, 20*time.Second)
 	for _, mend := range mends {
 		err = errors.Join(err, eventually(ctx, mend))
 	}

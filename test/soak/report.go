@@ -25,6 +25,7 @@ func (s *soak) counts() []count {
 	counts := []count{
 		{"writes audited", t.Changes, true},
 		{"grants of cards", t.CardGrants, true},
+		{"  while another was known to have failed", t.GrantsBesideFailures, false},
 		{"grants of cores", t.CoreGrants, true},
 		{"grants under a quota", t.QuotaGrants, true},
 		{fmt.Sprintf("  over one that was just lowered, %s before at most", t.LatestGrant.Round(100*time.Millisecond)), t.LateGrants, false},
