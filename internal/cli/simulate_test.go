@@ -9,7 +9,7 @@ import (
 
 func TestNoPlacementRunsAsAFormula(t *testing.T) {
 	for name, want := range map[string]string{
-		"web-1": "web-1", "=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@sum": "'@sum", " =1": "' =1",
+		"web-1": "web-1", "=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@sum": "'@sum", " =1": "' =1", //nolint:gocritic // The space is the case.
 		"a;=1": "a;'=1", "a\t=1": "a\t'=1", "\n=1": "\n'=1", `a;"=1`: `a;'"=1`,
 	} {
 		pod := fmt.Sprintf("{apiVersion: v1, kind: Pod, metadata: {name: %q}, spec: {containers: [{name: a}]}}", name)

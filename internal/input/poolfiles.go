@@ -19,9 +19,10 @@ func isPoolFile(name string) bool { return strings.HasPrefix(name, poolConfigPre
 func (im *Imported) addPoolFile(name string, text []byte, at locator) error {
 	var root *yaml.Node
 	for next, err := range textfile.Documents(text) {
-		if root == nil && err != nil {
-			return at.fault(err)
-		} else if root == nil {
+		if root == nil {
+			if err != nil {
+				return at.fault(err)
+			}
 			root = next
 		} else if err != nil || !isNull(next) {
 			im.Notes.add(at(cmp.Or(next, root).Line), laterDocuments+name+", as CPU-Pooler does")
