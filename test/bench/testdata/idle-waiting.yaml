@@ -28,6 +28,6 @@ spec:
   template:
     metadata:
       labels: {app: blocked}
-      annotations: {stowage.dev/gpu-models: T4}
     spec:
+      nodeSelector: {stowage.dev/node-group: t4} # the trace has T4s of its own
       containers: [{name: app, image: app, resources: {limits: {stowage.dev/gpu-percent: 80}}}]
