@@ -62,12 +62,18 @@ func TestADemandHasLimits(t *testing.T) {
 
 func TestAGrantHasLimits(t *testing.T) {
 	times := func(n int, item string) string { return "[" + strings.Repeat(item+",", n-1) + item + "]" }
+	var many []string
+	for i := range 5000 {
+		many = append(many, fmt.Sprintf(`"c%d":{"exclusive":[{"cpus":"0","held":"0-9999"}]}`, i))
+	}
 	for given, want := range map[string]string{
-		`"gpus":` + times(129, `{"uuid":"a"}`):                       "has 129 cards",
-		`"exclusive":` + times(5000, `{"cpus":"0","held":"0-9999"}`): "more than 65536 CPUs",
-		`"exclusive":[{"cpus":"0","held":"0-2000000000"}]`:           `holds "0-2000000000"`,
+		strings.Join(many, ","):                                                   "more than 65536 CPUs",
+		`"app":{"gpus":` + times(129, `{"uuid":"a"}`) + `}`:                       "has 129 cards",
+		`"app":{"gpus":` + times(2, `{"uuid":"a"}`) + `}`:                         `has card "a" twice`,
+		`"app":{"exclusive":` + times(5000, `{"cpus":"0","held":"0-9999"}`) + `}`: `holds "0-9999"`,
+		`"app":{"exclusive":[{"cpus":"0","held":"0-2000000000"}]}`:                `holds "0-2000000000"`,
 	} {
-		if _, err := Grant(granted(t, `{"v":1,"containers":{"app":{`+given+`}}}`)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Grant(granted(t, `{"v":1,"containers":{`+given+`}}`)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

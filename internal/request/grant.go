@@ -1,11 +1,15 @@
 package request
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"stowage.dev/stowage/api/v1alpha1"
 	"stowage.dev/stowage/internal/placement"
@@ -52,6 +56,32 @@ func Grant(pod *corev1.Pod) (placement.Grant, error) {
 }
 
 func decodeGrant(pod *corev1.Pod, annotation string) (placement.Grant, error) {
+	stored, err := ParseGrants(annotation)
+	if err != nil {
+		return nil, err
+	}
+	var grant placement.Grant
+	for container, role := range containers(pod) {
+		if given, ok := stored[container.Name]; ok {
+			grant = append(grant, given.of(container.Name, role))
+		}
+	}
+	if len(grant) != len(stored) {
+		return nil, errors.New("it names a container that the pod does not have")
+	}
+	return grant, nil
+}
+
+// StoredGrant is one container's part of a grant annotation.
+type StoredGrant struct {
+	v1alpha1.ContainerGrant
+	// Cores is Exclusive, with its CPU lists parsed.
+	Cores []placement.CoreGrant
+}
+
+// ParseGrants returns an annotation's grants by container. The scheduler and the
+// agent both read it here, so that neither honours a grant which the other refuses.
+func ParseGrants(annotation string) (map[string]StoredGrant, error) {
 	var wire v1alpha1.Grant
 	if err := json.Unmarshal([]byte(annotation), &wire); err != nil {
 		return nil, err
@@ -59,55 +89,77 @@ func decodeGrant(pod *corev1.Pod, annotation string) (placement.Grant, error) {
 	if wire.Version != v1alpha1.GrantVersion {
 		return nil, fmt.Errorf("it has version %d, and this release reads version %d", wire.Version, v1alpha1.GrantVersion)
 	}
-	var grant placement.Grant
-	cpusLeft := maxGrantedCPUs
-	for container, role := range containers(pod) {
-		given, ok := wire.Containers[container.Name]
-		if !ok {
-			continue
+	grants, cpusLeft := make(map[string]StoredGrant, len(wire.Containers)), maxGrantedCPUs
+	for _, name := range slices.Sorted(maps.Keys(wire.Containers)) {
+		given := wire.Containers[name]
+		cores, err := parseCores(given.Exclusive, &cpusLeft)
+		if err = cmp.Or(err, checkCards(given.GPUs), checkShared(given.Shared), checkNUMA(given.NUMANode)); err != nil {
+			return nil, fmt.Errorf("container %s %w", name, err)
 		}
-		decoded, err := decodeContainer(given, &cpusLeft)
-		if err != nil {
-			return nil, fmt.Errorf("container %s %w", container.Name, err)
-		}
-		decoded.Name, decoded.Role = container.Name, role
-		grant = append(grant, decoded)
+		grants[name] = StoredGrant{given, cores}
 	}
-	if len(grant) != len(wire.Containers) {
-		return nil, errors.New("it names a container that the pod does not have")
-	}
-	return grant, nil
+	return grants, nil
 }
 
-func decodeContainer(given v1alpha1.ContainerGrant, cpusLeft *int) (decoded placement.ContainerGrant, _ error) {
-	if len(given.GPUs) > v1alpha1.MaxGPUs {
-		return decoded, fmt.Errorf("has %d cards, more than any node", len(given.GPUs))
+func (g StoredGrant) of(container string, role placement.Role) placement.ContainerGrant {
+	grant := placement.ContainerGrant{Name: container, Role: role, Cores: g.Cores, Shared: (*placement.SharedGrant)(g.Shared)}
+	for _, gpu := range g.GPUs {
+		grant.Cards = append(grant.Cards, placement.CardGrant{UUID: gpu.UUID, Index: int(gpu.Index), Model: gpu.Model, Load: loadOf(gpu)})
 	}
-	for _, gpu := range given.GPUs {
-		load := placement.Load{Percent: gpu.Percent, MemoryMiB: gpu.MemoryMiB}
-		if gpu.UUID == "" || !plausible(load) {
-			return decoded, fmt.Errorf("has %d%% and %dMi of card %q", gpu.Percent, gpu.MemoryMiB, gpu.UUID)
-		}
-		decoded.Cards = append(decoded.Cards, placement.CardGrant{UUID: gpu.UUID, Index: int(gpu.Index), Model: gpu.Model, Load: load})
+	if g.NUMANode != nil {
+		grant.NUMA = new(int(*g.NUMANode))
 	}
-	for _, cores := range given.Exclusive {
+	return grant
+}
+
+func parseCores(given []v1alpha1.ExclusiveGrant, cpusLeft *int) (parsed []placement.CoreGrant, _ error) {
+	taken := sets.New[int]()
+	for _, cores := range given {
 		cpus, cpusErr := ParseCPUs(cores.CPUs)
 		held, heldErr := ParseCPUs(cores.Held)
-		if cpusErr != nil || heldErr != nil || !cpus.IsSubsetOf(held) {
-			return decoded, fmt.Errorf("runs on the CPUs %.60q and holds %.60q", cores.CPUs, cores.Held)
+		if cpusErr != nil || heldErr != nil || !cpus.IsSubsetOf(held) || taken.HasAny(held.UnsortedList()...) {
+			return nil, fmt.Errorf("runs on the CPUs %.60q and holds %.60q in the pool %q", cores.CPUs, cores.Held, cores.Pool)
 		}
 		if *cpusLeft -= held.Size(); *cpusLeft < 0 {
-			return decoded, fmt.Errorf("takes the grant to more than %d CPUs", maxGrantedCPUs)
+			return nil, fmt.Errorf("takes the grant to more than %d CPUs", maxGrantedCPUs)
 		}
-		decoded.Cores = append(decoded.Cores, placement.CoreGrant{Pool: cores.Pool, CPUs: cpus, Held: held})
+		taken.Insert(held.UnsortedList()...)
+		parsed = append(parsed, placement.CoreGrant{Pool: cores.Pool, CPUs: cpus, Held: held})
 	}
-	if shared := given.Shared; shared != nil && (shared.MilliCPU < 1 || shared.MilliCPU > maxMilliCPU) {
-		return decoded, fmt.Errorf("has %dm of the shared pool %q", shared.MilliCPU, shared.Pool)
+	return parsed, nil
+}
+
+func checkCards(gpus []v1alpha1.GPUGrant) error {
+	if len(gpus) > v1alpha1.MaxGPUs {
+		return fmt.Errorf("has %d cards, more than any node", len(gpus))
 	}
-	if decoded.Shared = (*placement.SharedGrant)(given.Shared); given.NUMANode != nil {
-		decoded.NUMA = new(int(*given.NUMANode))
+	for i, gpu := range gpus {
+		if gpu.UUID == "" || !plausible(loadOf(gpu)) {
+			return fmt.Errorf("has %d%% and %dMi of card %q", gpu.Percent, gpu.MemoryMiB, gpu.UUID)
+		}
+		if slices.ContainsFunc(gpus[:i], func(earlier v1alpha1.GPUGrant) bool { return earlier.UUID == gpu.UUID }) {
+			return fmt.Errorf("has card %q twice", gpu.UUID)
+		}
 	}
-	return decoded, nil
+	return nil
+}
+
+func checkShared(shared *v1alpha1.SharedGrant) error {
+	if shared != nil && (shared.Pool == "" || shared.MilliCPU < 1 || shared.MilliCPU > maxMilliCPU) {
+		return fmt.Errorf("has %d thousandths of a CPU in the shared pool %q", shared.MilliCPU, shared.Pool)
+	}
+	return nil
+}
+
+func checkNUMA(node *int32) error {
+	if node != nil && *node < 0 {
+		return fmt.Errorf("has the NUMA node %d", *node)
+	}
+	return nil
+}
+
+func loadOf(gpu v1alpha1.GPUGrant) placement.Load {
+	return placement.Load{Percent: gpu.Percent, MemoryMiB: gpu.MemoryMiB}
 }
 
 func plausible(load placement.Load) bool {

@@ -110,7 +110,7 @@ func TestUnreadableGrants(t *testing.T) {
 		strings.Replace(storedGrant, `"percent":30`, `"percent":-30`, 1):  "container app has -30%",
 		strings.Replace(storedPools, `"4-5,36-37"`, `"36-37"`, 1):         `runs on the CPUs "4-5" and holds "36-37"`,
 		strings.Replace(storedPools, `"4-5,36-37"`, `"0-99999999999"`, 1): "runs on the CPUs",
-		strings.Replace(storedPools, `500`, `-500`, 1):                    "has -500m of the shared pool",
+		strings.Replace(storedPools, `500`, `-500`, 1):                    "has -500 thousandths of a CPU",
 		strings.Replace(storedGrant, `"app"`, `"other"`, 1):               "a container that the pod does not have",
 	} {
 		if _, err := Grant(granted(t, annotation)); err == nil || !strings.Contains(err.Error(), want) {
