@@ -5,6 +5,7 @@ package input
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -15,7 +16,7 @@ import (
 )
 
 // Stdin is the path that stands for standard input.
-const Stdin = "-"
+const Stdin = textfile.Stdin
 
 // file is the text of one input file, in UTF-8.
 type file struct {
@@ -80,8 +81,7 @@ func (r *fileReader) addFolder(path string) error {
 	for _, entry := range entries {
 		f := file{name: filepath.Join(path, entry.Name()), inFolder: true}
 		switch info, err := os.Stat(f.name); {
-		case strings.HasPrefix(entry.Name(), "."), strings.HasPrefix(entry.Name(), "~$"):
-			// What macOS, editors, Excel and the kubelet keep beside files.
+		case textfile.IsLitter(entry.Name()):
 		case err == nil && info.IsDir():
 			r.notes.add(f.at(0), "skipped a folder within the folder")
 		case err == nil && !info.Mode().IsRegular(), !r.hasPrefix(f) && !hasExtension(f.name, slices.Concat(tableExtensions, manifestExtensions)):
@@ -110,6 +110,8 @@ func (r *fileReader) add(f file) (err error) {
 		f.text, err = textfile.ReadFile(f.name, maxFileMiB)
 	}
 	switch r.size += len(f.text); {
+	case errors.Is(err, textfile.ErrTooLarge):
+		return f.at(0).errorf("%v, or split it and give the folder", err)
 	case err != nil:
 		return f.fault(err)
 	case r.size > maxTotalMiB<<20:

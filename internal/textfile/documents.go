@@ -3,7 +3,6 @@ package textfile
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"iter"
 	"regexp"
@@ -45,26 +44,6 @@ func Documents(text []byte) iter.Seq2[*yaml.Node, error] {
 			}
 		}
 	}
-}
-
-// ReadDocument is [ReadConfig] for a file that has one YAML or JSON document. It
-// holds that to the limits of [Documents], so that any decoder can be given the text.
-func ReadDocument(path string) ([]byte, error) {
-	text, err := ReadConfig(path)
-	if err != nil {
-		return nil, err
-	}
-	first := true
-	for root, err := range Documents(text) {
-		if err == nil && !first && root.Tag != "!!null" {
-			err = faultf(root.Line, "only the first document would be read; put everything into that")
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
-		}
-		first = false
-	}
-	return text, nil
 }
 
 func notUTF8(text []byte) error {

@@ -15,8 +15,11 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// MaxConfigMiB is the limit of a file that a ConfigMap or a Secret could hold.
-const MaxConfigMiB = 1
+// Stdin is the path that stands for standard input.
+const Stdin = "-"
+
+// ErrTooLarge is in the fault of a text beyond its limit.
+var ErrTooLarge = errors.New("check that it is the right one")
 
 // Fault is what is wrong with a text. Line is 0 for the text as a whole.
 type Fault struct {
@@ -37,15 +40,6 @@ func (f *Fault) Unwrap() error { return f.Err }
 
 func faultf(line int, format string, args ...any) error {
 	return &Fault{Line: line, Err: fmt.Errorf(format, args...)}
-}
-
-// ReadConfig is [ReadFile] for a file of settings. Its errors begin with the path.
-func ReadConfig(path string) ([]byte, error) {
-	text, err := ReadFile(path, MaxConfigMiB)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return text, nil
 }
 
 // ReadFile is [Read] for a path, which its errors leave out.
@@ -70,7 +64,7 @@ func Read(r io.Reader, maxMiB int) ([]byte, error) {
 	case zero >= 0:
 		return nil, faultf(lineAt(text, zero), "this is not a text file, or it is UTF-16 without a byte-order mark; save it as plain text in UTF-8")
 	case int64(len(text)) > most:
-		return nil, faultf(0, "the file is over %d MiB; check that it is the right one, or split it and give the folder", maxMiB)
+		return nil, faultf(0, "the file is over %d MiB; %w", maxMiB, ErrTooLarge)
 	}
 	// Excel for Mac ends lines with a bare CR, and files that were joined each bring their mark.
 	for _, lineEnd := range []string{"\r\n", "\r", "\n" + mark} {

@@ -60,6 +60,49 @@ func TestReadDocumentTakesOne(t *testing.T) {
 	}
 }
 
+func TestReadDocumentTakesAMountedConfigMap(t *testing.T) {
+	folder := t.TempDir()
+	want := func(what string) {
+		t.Helper()
+		if text, err := ReadDocument(folder); !strings.Contains(fmt.Sprint(string(text), err), what) {
+			t.Errorf("got %q, %v; want %s", text, err, what)
+		}
+	}
+	must := func(errs ...error) {
+		t.Helper()
+		if err := errors.Join(errs...); err != nil {
+			t.Fatal(err)
+		}
+	}
+	want("the folder has 0 files")
+	must(os.Mkdir(filepath.Join(folder, "..data"), 0o700),
+		os.WriteFile(filepath.Join(folder, "..data", "config"), []byte("a: 1"), 0o600),
+		os.WriteFile(filepath.Join(folder, ".DS_Store"), nil, 0o600),
+		os.Symlink("..data/config", filepath.Join(folder, "config")))
+	want("a: 1")
+	must(os.WriteFile(filepath.Join(folder, "other"), nil, 0o600))
+	want(folder + ": the folder has 2 files; give the path of one")
+}
+
+func TestStandardInputCanBeReadAgain(t *testing.T) {
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer reader.Close()
+	defer func(stdin *os.File) { os.Stdin = stdin }(os.Stdin)
+	os.Stdin = reader
+	_, err = writer.WriteString(mark + "a: 1\r\n")
+	if err := errors.Join(err, writer.Close()); err != nil {
+		t.Fatal(err)
+	}
+	for range 2 {
+		if text, err := ReadDocument(Stdin); string(text) != "a: 1\n" || err != nil {
+			t.Errorf("got %q, %v", text, err)
+		}
+	}
+}
+
 // Any text comes back as it was, in whichever way it is saved.
 func FuzzRead(f *testing.F) {
 	f.Add("a,b\n\nZürich,😀\n")

@@ -92,7 +92,7 @@ func parseCloudsYAML(path, text, name string) (settings, source, error) {
 
 // readSecureYAML reads the optional file in which people keep the secrets apart.
 func readSecureYAML(beside, name string) (cloudEntry, error) {
-	if beside == stdinPath {
+	if beside == textfile.Stdin {
 		return cloudEntry{}, nil
 	}
 	path := filepath.Join(filepath.Dir(beside), "secure.yaml")

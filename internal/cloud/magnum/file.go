@@ -10,9 +10,6 @@ import (
 	"stowage.dev/stowage/internal/textfile"
 )
 
-// stdinPath stands for standard input.
-const stdinPath = "-"
-
 func readText(path string) (string, error) {
 	text, err := textfile.ReadConfig(inHome(path))
 	return string(text), err
@@ -20,7 +17,7 @@ func readText(path string) (string, error) {
 
 // readCredentials also takes standard input, and a folder such as a mounted Secret.
 func readCredentials(path string) (from source, text string, err error) {
-	if from.path = path; path == stdinPath {
+	if from.path = path; path == textfile.Stdin {
 		data, err := textfile.Read(os.Stdin, textfile.MaxConfigMiB)
 		if err != nil {
 			return from, "", from.errorf("%w", err)

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"stowage.dev/stowage/internal/cloud"
+	"stowage.dev/stowage/internal/textfile"
 )
 
 // Config says which cluster to serve, and as whom.
@@ -67,7 +68,7 @@ func New(config Config) (*Provider, error) {
 		return nil, errors.New("the time to confirm a resize is negative")
 	}
 	load := func() (credentials, error) { return loadCredentials(config.CloudConfig, config.Cloud) }
-	if config.CloudConfig == stdinPath {
+	if config.CloudConfig == textfile.Stdin {
 		load = sync.OnceValues(load) // it cannot be read again
 	}
 	first, err := load()

@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"regexp"
 	"strings"
+
+	"stowage.dev/stowage/internal/textfile"
 )
 
 // settings is what cloud.conf and clouds.yaml have in common, as written.
@@ -65,7 +67,7 @@ type source struct {
 
 func (s source) String() string {
 	name := s.path
-	if name == stdinPath {
+	if name == textfile.Stdin {
 		name = "standard input"
 	}
 	if s.entry == "" {

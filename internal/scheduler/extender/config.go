@@ -17,7 +17,7 @@ type nodeLabels map[string]string
 // readConfig reads what still counts in gpu-admission's configuration file: the
 // labels that hold a node's model and pool.
 func readConfig(path string) (nodeLabels, error) {
-	data, err := textfile.ReadConfig(path)
+	data, err := textfile.ReadDocument(path)
 	if err != nil {
 		return nil, fmt.Errorf("--config: %w", err)
 	}

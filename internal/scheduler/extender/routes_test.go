@@ -39,6 +39,7 @@ func TestBadBodiesGetAnError(t *testing.T) {
 
 func TestFlags(t *testing.T) {
 	const mutualTLS = " --tls-cert-file=a --tls-private-key-file=b --client-ca-file=c"
+	const yamlFile = "../../../charts/stowage/Chart.yaml"
 	for flags, want := range map[string]string{
 		"":                            "",
 		"--address=[::1]:3456":        "",
@@ -50,7 +51,8 @@ func TestFlags(t *testing.T) {
 		"--tls-cert-file=a":      "give all of",
 		"--pprofAddress=:3457":   "give an address on loopback",
 		"--choice-lifetime=0s":   "such as 1m",
-		"--config=routes.go":     "not gpu-admission's JSON configuration",
+		"--config=" + yamlFile:   "not gpu-admission's JSON configuration",
+		"--config=.":             "files; give the path of one",
 	} {
 		// Only parsed and checked: nothing listens.
 		cmd := New()
