@@ -10,6 +10,7 @@ import (
 
 	"stowage.dev/stowage/api/v1alpha1"
 	"stowage.dev/stowage/internal/bcs"
+	"stowage.dev/stowage/test/golden"
 )
 
 func must(t *testing.T, err error) {
@@ -227,4 +228,16 @@ func TestALoginStaysNotedAfterAnUpdateWithoutOne(t *testing.T) {
 	if !noted(called(roll(doc, 10)), completed, updated("v3", 2, 20)) {
 		t.Error("a cancel would return to a login that is not noted")
 	}
+}
+
+func TestAnUpgradedGatewayCanStillCancel(t *testing.T) {
+	const path = "v0.1/annotations/bcs-last-update.json"
+	rollout := after(t).Rollout
+	rollout.Annotations["bcs.stowage.dev/previous-document"] = rollout.Annotations[bcs.AnnotationDocument]
+	rollout.Annotations["bcs.stowage.dev/last-update"] = string(golden.JSON(t, path))
+	d := deploymentOf(rollout)
+	if d.previous == nil {
+		t.Error("the previous document is lost")
+	}
+	golden.WantWhole(t, path, d.last)
 }
