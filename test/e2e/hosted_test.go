@@ -11,17 +11,22 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
 	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/manifests"
 	"stowage.dev/stowage/internal/sandbox"
 )
 
@@ -90,6 +95,33 @@ func (k keeping) reconcileAgain() {
 	}
 }
 
+// refuseWritesToParts holds for the Service and the files, which nothing but the operator writes to.
+func (k keeping) refuseWritesToParts() (allow func()) {
+	k.Helper()
+	named, updates := metav1.ObjectMeta{Name: k.name}, []admissionv1.OperationType{admissionv1.Update}
+	service := &corev1.Service{ObjectMeta: k.meta("-metrics")}
+	k.create(&admissionv1.ValidatingAdmissionPolicy{ObjectMeta: named, Spec: admissionv1.ValidatingAdmissionPolicySpec{
+		MatchConstraints: &admissionv1.MatchResources{
+			NamespaceSelector: metav1.SetAsLabelSelector(labels.Set{corev1.LabelMetadataName: service.Namespace}),
+			ResourceRules: []admissionv1.NamedRuleWithOperations{{
+				ResourceNames: []string{service.Name, k.files().Name}, RuleWithOperations: manifests.Rule(updates, corev1.GroupName, "services", "secrets"),
+			}},
+		},
+		Validations: []admissionv1.Validation{{Expression: "false"}},
+	}})
+	binding := &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: named, Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{
+		PolicyName: named.Name, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny},
+	}}
+	k.create(binding)
+	try := func() error { return k.Update(k.Context(), reread(k.lab, service), client.DryRunAll) }
+	eventually(k.T, func() error { return unless(apierrors.IsInvalid(try()), "the policy is not in force") })
+	return func() {
+		k.Helper()
+		must(k.T, k.Delete(k.Context(), binding))
+		eventually(k.T, try)
+	}
+}
+
 func (k keeping) meetsAForeignObject() {
 	k.reports(v1alpha1.ConditionAccepted, v1alpha1.ReasonNameTaken, "Service a-metrics")
 	foreign := reread(k.lab, &corev1.Service{ObjectMeta: k.meta("-metrics")})
@@ -121,6 +153,13 @@ func (k keeping) runs() {
 func (k keeping) rests() {
 	status, applied := k.object().Status, k.applied()
 	k.reconcileAgain()
+	// A dry run leaves no other trace than the refusal, which the status would report.
+	allow := k.refuseWritesToParts()
+	k.reconcileAgain()
+	if conditions := k.object().Status.Conditions; !meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionAccepted) {
+		k.Errorf("the operator has tried to write: %+v", conditions)
+	}
+	allow()
 	if got := k.applied(); applied == 0 || got != applied {
 		k.Errorf("the operator had applied %d objects, and now %d", applied, got)
 	}

@@ -55,11 +55,19 @@ func (r *reconciler) differs(ctx context.Context, owner *v1alpha1.HostedSchedule
 	if before != nil && manifest.GetResourceVersion() == "" {
 		manifest.SetResourceVersion(before.GetResourceVersion())
 	}
+	pair := manifests.Hash(before, manifest)
+	if _, known := r.alike.Get(pair); known {
+		return false, nil
+	}
 	after := manifest.DeepCopy()
 	if err := r.apply(ctx, after, client.DryRunAll); err != nil {
 		return false, err
 	}
-	return !equality.Semantic.DeepEqual(kube.Content(before), kube.Content(after)), nil
+	if !equality.Semantic.DeepEqual(kube.Content(before), kube.Content(after)) {
+		return true, nil
+	}
+	r.alike.Add(pair, struct{}{})
+	return false, nil
 }
 
 // apply leaves the server's answer in the manifest.

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
+	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -36,6 +37,8 @@ type reconciler struct {
 	cached client.Reader
 	events events.EventRecorder
 	trials *trials
+	// alike has the hashes of stored parts with the manifests that they matched, so that one at rest needs no dry run.
+	alike *lru.Cache
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (result reconcile.Result, _ error) {

@@ -12,6 +12,7 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apiserver/pkg/util/compatibility"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -27,8 +28,12 @@ import (
 	"stowage.dev/stowage/internal/operator/hosted/render"
 )
 
-// workers is large so that tenants which do not answer cannot take them all.
-const workers = 256
+const (
+	// workers is large so that tenants which do not answer cannot take them all.
+	workers = 256
+	// partsRemembered is enough for 4,096 tenants.
+	partsRemembered = 1 << 14
+)
 
 // CacheLimits keep the manager's cache to HostedSchedulers' own parts, and to the names of Secrets and ConfigMaps.
 func CacheLimits() map[client.Object]cache.ByObject {
@@ -53,7 +58,7 @@ func CacheLimits() map[client.Object]cache.ByObject {
 func Setup(mgr manager.Manager, image string) (err error) {
 	r := &reconciler{
 		operator: render.Operator{Image: image, Kubernetes: compatibility.DefaultBuildEffectiveVersion().BinaryVersion()},
-		cached:   mgr.GetCache(), events: mgr.GetEventRecorder(string(manifests.Operator)),
+		cached:   mgr.GetCache(), events: mgr.GetEventRecorder(string(manifests.Operator)), alike: lru.New(partsRemembered),
 	}
 	if r.live, err = kube.NewClient(mgr.GetConfig()); err != nil {
 		return err
