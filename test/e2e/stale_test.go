@@ -16,36 +16,52 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"stowage.dev/stowage/api/v1alpha1"
+	"stowage.dev/stowage/internal/manifests"
 	"stowage.dev/stowage/internal/sandbox"
 )
 
 // These are the components acting on an old view of the cluster. test/soak meets such moments by chance.
 
+// startDeposable starts a leader. The function freezes it until a successor has its lease, calls
+// meanwhile, wakes it, and returns once it has exited.
+func (l *lab) startDeposable(component sandbox.Component, key client.ObjectKey, flags ...string) (depose func(meanwhile func())) {
+	const leaseDuration = 8 * time.Second
+	signalAndWait := start(l.T, component, append(flags, "--kubeconfig="+l.dir.KubeconfigOf(component),
+		"--leader-elect-lease-duration="+leaseDuration.String(), "--leader-elect-renew-deadline=6s", "--leader-elect-retry-period=1s")...)
+	return func(meanwhile func()) {
+		l.Helper()
+		go signalAndWait(syscall.SIGSTOP)
+		lease := &coordinationv1.Lease{}
+		eventually(l.T, func() error {
+			must(l.T, l.Get(l.Context(), key, lease))
+			return unless(time.Since(lease.Spec.RenewTime.Time) > leaseDuration, "the lease has not run out")
+		})
+		l.edit(lease, func() {
+			lease.Spec.HolderIdentity, lease.Spec.LeaseDurationSeconds = new("a-successor"), new(int32(3600))
+		})
+		meanwhile()
+		signalAndWait(syscall.SIGCONT)
+		wantEqual(l.T, "the lease's holder", *reread(l, lease).Spec.HolderIdentity, "a-successor")
+	}
+}
+
 func TestASchedulerThatWakesAfterItsLeaseBindsNothing(t *testing.T) {
 	t.Parallel()
-	const leaseDuration = 8 * time.Second
 	l := newLab(t, apiServer(t, ""), 1, 1)
-	signalAndWait := start(t, sandbox.Scheduler, "--kubeconfig="+l.dir.KubeconfigOf(sandbox.Scheduler), "--secure-port=0",
-		"--leader-elect-lease-duration="+leaseDuration.String(), "--leader-elect-renew-deadline=6s", "--leader-elect-retry-period=1s")
+	depose := l.startDeposable(sandbox.Scheduler, client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: v1alpha1.SchedulerName}, "--secure-port=0")
 	l.submit("early", percent(10))
 	l.bound("early")
+	depose(func() { l.submit("late", percent(10)) })
+	wantEqual(t, "the late pod's node", l.pod("late").Spec.NodeName, "")
+}
 
-	go signalAndWait(syscall.SIGSTOP)
-	lease := &coordinationv1.Lease{}
-	eventually(t, func() error {
-		must(t, l.Get(t.Context(), client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: v1alpha1.SchedulerName}, lease))
-		return unless(time.Since(lease.Spec.RenewTime.Time) > leaseDuration, "the lease has not run out")
-	})
-	l.edit(lease, func() {
-		lease.Spec.HolderIdentity, lease.Spec.LeaseDurationSeconds = new("a-successor"), new(int32(3600))
-	})
-	l.submit("late", percent(10))
-
-	signalAndWait(syscall.SIGCONT)
-	must(t, l.Get(t.Context(), client.ObjectKeyFromObject(lease), lease))
-	if node, holder := l.pod("late").Spec.NodeName, *lease.Spec.HolderIdentity; node != "" || holder != "a-successor" {
-		t.Errorf("the former leader has put a pod on %q, or left the lease to %q", node, holder)
-	}
+func TestAnOperatorThatWakesAfterItsLeaseWritesNothing(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, apiServer(t, ""), 1, 1)
+	depose := l.startDeposable(sandbox.Operator, client.ObjectKey{Namespace: manifests.DefaultNamespace, Name: string(manifests.Operator)}, "--health-address=0")
+	l.host("early", "no kubeconfig", hostedSpec{}).reports(v1alpha1.ConditionAccepted, v1alpha1.ReasonBadKubeconfig)
+	depose(func() { l.host("late", "no kubeconfig", hostedSpec{}) })
+	wantEqual(t, "the late one's conditions", len(hosting{l, "late"}.object().Status.Conditions), 0)
 }
 
 func TestRolloutRemovesNoPodOnTheWordOfALaggingCache(t *testing.T) {
