@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 	kubescheduler "k8s.io/kubernetes/pkg/scheduler"
+	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	schedulercache "k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
@@ -35,6 +36,8 @@ type Placer struct {
 	profiles sets.Set[string] // the names of those with our plugin
 	sched    *kubescheduler.Scheduler
 
+	stockSpreading sets.Set[string] // the profiles that leave kube-scheduler's default spreading as it is
+
 	// These are for metrics, and set only in a Placer that follows a cluster.
 	waitlist *waitlist
 	leads    atomic.Bool
@@ -47,7 +50,10 @@ type Placer struct {
 
 // NewPlacer returns a Placer that packs by the policy.
 func NewPlacer(policy placement.Policy) *Placer {
-	return &Placer{ledger: newLedger(), binder: newBinder(), profiles: sets.New[string](), index: placement.NewIndex(policy)}
+	return &Placer{
+		ledger: newLedger(), binder: newBinder(), index: placement.NewIndex(policy),
+		profiles: sets.New[string](), stockSpreading: sets.New[string](),
+	}
 }
 
 // Registry returns the factories of the plugin and of [constraint]'s.
@@ -58,9 +64,14 @@ func (p *Placer) Registry() frameworkruntime.Registry {
 	}}
 }
 
-// Attach hooks the Placer into a scheduler whose informers have not started.
-func (p *Placer) Attach(sched *kubescheduler.Scheduler) {
+// Attach hooks the Placer into a scheduler that was built from these profiles, and whose informers have not started.
+func (p *Placer) Attach(sched *kubescheduler.Scheduler, profiles []config.KubeSchedulerProfile) {
 	p.sched = sched
+	for i := range profiles {
+		if hasStockSpreading(&profiles[i]) {
+			p.stockSpreading.Insert(profiles[i].SchedulerName)
+		}
+	}
 	sched.Cache = &watchedCache{Cache: sched.Cache, placer: p}
 	sched.SchedulePod = p.cheapestFirst(sched.SchedulePod)
 	sched.FailureHandler = keepingHeldRoom(withLiteralEvents(sched.FailureHandler))

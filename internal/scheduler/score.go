@@ -6,10 +6,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"stowage.dev/stowage/internal/placement"
 )
@@ -45,21 +42,4 @@ func (*plugin) NormalizeScore(_ context.Context, _ fwk.CycleState, _ *corev1.Pod
 		scores[i].Score = fwk.MaxScore - fwk.MaxScore*dearer/(halvingCost+dearer)
 	}
 	return nil
-}
-
-// packingScores silences, for pods that ask for cards or pools, the scorers that
-// would undo packing: those that favour empty nodes, and the spreading that every
-// Deployment gets without asking.
-type packingScores struct{ framework.Framework }
-
-func (f packingScores) RunPreScorePlugins(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, nodes []fwk.NodeInfo) *fwk.Status {
-	status := f.Framework.RunPreScorePlugins(ctx, state, pod, nodes)
-	if c, err := cycleOf(state); err == nil && c.demand.WantsGrant() {
-		skipped := sets.New(names.NodeResourcesFit, names.NodeResourcesBalancedAllocation)
-		if len(pod.Spec.TopologySpreadConstraints) == 0 {
-			skipped.Insert(names.PodTopologySpread)
-		}
-		state.SetSkipScorePlugins(skipped.Union(state.GetSkipScorePlugins()))
-	}
-	return status
 }

@@ -39,7 +39,7 @@ func (p *Placer) cheapestFirst(stock schedulePodFunc) schedulePodFunc {
 			}
 		}
 		searches.WithLabelValues("stock").Inc()
-		return stock(ctx, packingScores{f}, state, queued)
+		return stock(ctx, p.packingScores(f), state, queued)
 	}
 }
 
@@ -87,7 +87,7 @@ func (p *Placer) Pick(ctx context.Context, f framework.Framework, state fwk.Cycl
 		return result, err
 	}
 	result.FeasibleNodes = len(passed)
-	result.SuggestedHost, err = highestScoring(ctx, packingScores{f}, state, pod, passed)
+	result.SuggestedHost, err = highestScoring(ctx, p.packingScores(f), state, pod, passed)
 	return result, err
 }
 

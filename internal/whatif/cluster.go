@@ -21,6 +21,7 @@ import (
 	"k8s.io/client-go/tools/events"
 	"k8s.io/klog/v2"
 	kubescheduler "k8s.io/kubernetes/pkg/scheduler"
+	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	schedulercache "k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
@@ -86,7 +87,7 @@ func New(ctx context.Context, from *Snapshot, policy placement.Policy) (_ *Clust
 	if err != nil {
 		return nil, err
 	}
-	c.placer.Attach(c.sched)
+	c.placer.Attach(c.sched, []config.KubeSchedulerProfile{profile})
 	c.profile = c.sched.Profiles[v1alpha1.SchedulerName]
 	factory.StartWithContext(ctx)
 

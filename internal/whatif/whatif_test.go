@@ -167,6 +167,29 @@ func TestTheStockPluginsCount(t *testing.T) {
 	}
 }
 
+func TestOrdinaryReplicasAreSpreadByDefault(t *testing.T) {
+	// Without requests, nothing but spreading keeps the second replica from the first node.
+	const nodes = `
+nodeGroups:
+- {name: a, count: 2, labels: {topology.kubernetes.io/zone: east}}
+- {name: b, labels: {topology.kubernetes.io/zone: %s}}
+`
+	for zoneOfB, want := range map[string][]string{
+		"east": {"a-1", "a-2", "b-1"},
+		"west": {"a-1", "b-1", "a-2"},
+	} {
+		snapshot, pods := load(t, fmt.Sprintf(nodes, zoneOfB), deployment(3, "resources: {requests: {cpu: 0, memory: 0}}", ""))
+		cluster := open(t, snapshot)
+		var got []string
+		for _, pod := range pods {
+			got = append(got, place(t, cluster, pod))
+		}
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("with b in the %s (-want +got):\n%s", zoneOfB, diff)
+		}
+	}
+}
+
 func TestPodsAndNodesComeAndGo(t *testing.T) {
 	snapshot, pods := load(t, fmt.Sprintf(twoZones, ""), deployment(4, share(60), ""))
 	untouched := pods[0].DeepCopy()

@@ -217,7 +217,7 @@ func newScheduler(ctx context.Context, cfg *appconfig.CompletedConfig, placer *s
 	if err := options.LogOrWriteConfig(klog.FromContext(ctx), writeConfigTo, settings, built); err != nil {
 		return nil, err
 	}
-	placer.Attach(sched)
+	placer.Attach(sched, settings.Profiles)
 	legacyregistry.RawMustRegister(placer.Metrics()...)
 	return sched, placer.Follow(ctx, cfg.Client, cfg.InformerFactory, cfg.DynInformerFactory)
 }
