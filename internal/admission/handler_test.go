@@ -32,6 +32,8 @@ func TestBadBodiesGetAnError(t *testing.T) {
 	}{
 		"endless":       {endless{}, http.StatusRequestEntityTooLarge},
 		"not JSON":      {strings.NewReader("<pod/>"), http.StatusBadRequest},
+		"cut short":     {strings.NewReader(`{"request":{`), http.StatusBadRequest},
+		"no request":    {review("null"), http.StatusBadRequest},
 		"no object":     {review(`{"kind":{"kind":"Pod"}}`), http.StatusBadRequest},
 		"no pod":        {review(`{"kind":{"kind":"Pod"},"object":{"spec":7}}`), http.StatusBadRequest},
 		"no old object": {review(`{"kind":{"kind":"Job"},"operation":"UPDATE","object":{}}`), http.StatusBadRequest},
