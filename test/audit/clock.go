@@ -31,7 +31,7 @@ func (c *clock) see(renewal time.Time) {
 	if gap <= 0 {
 		return
 	}
-	if gap > longestTick {
+	if gap > longestTick && !c.latest.IsZero() {
 		c.outages = append(c.outages, c.now)
 	}
 	c.now, c.latest = c.now+min(gap, longestTick), renewal

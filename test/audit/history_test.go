@@ -18,14 +18,14 @@ type story struct {
 	faults error
 }
 
-// newStory has the nodes a and b, which have long been there. Each has a T4 named as it is.
+// newStory has the nodes a and b, which have been there for a while. Each has a T4 named as it is.
 func newStory(t *testing.T) *story {
 	s := &story{History: NewHistory(), t: t, now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)}
 	for _, name := range []string{"a", "b"} {
 		s.node(name, "", "")
 		s.card(name, true)
 	}
-	s.wait(2 * watchLag)
+	s.wait(4 * raceWindow) // not so long that a start mistaken for an outage would be forgotten
 	return s
 }
 
