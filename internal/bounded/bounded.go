@@ -23,6 +23,9 @@ type Limits struct {
 	Items int
 }
 
+// Tenant holds the files that a tenant gives the operator in a Secret or a ConfigMap.
+var Tenant = Limits{MiB: 1, Depth: 32, Items: 10_000}
+
 // Excess is the error for a text beyond a limit. It completes a sentence that begins with the text's name.
 type Excess string
 

@@ -70,7 +70,7 @@ func readFiles(paths []string, stdin io.Reader, notes Notes, prefixes ...string)
 	return r.files, nil
 }
 
-const stdinName = "standard input"
+var stdinName = textfile.Name(Stdin)
 
 func (r *fileReader) addFolder(path string) error {
 	folder, before := file{name: path}, len(r.files)

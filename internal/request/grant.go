@@ -80,7 +80,7 @@ type StoredGrant struct {
 }
 
 // ParseGrants returns an annotation's grants by container. The scheduler and the
-// agent both read it here, so that neither honours a grant which the other refuses.
+// agent both read it here, so that both hold it to the same limits.
 func ParseGrants(annotation string) (map[string]StoredGrant, error) {
 	var wire v1alpha1.Grant
 	if err := json.Unmarshal([]byte(annotation), &wire); err != nil {
@@ -94,7 +94,7 @@ func ParseGrants(annotation string) (map[string]StoredGrant, error) {
 		given := wire.Containers[name]
 		cores, err := parseCores(given.Exclusive, &cpusLeft)
 		if err = cmp.Or(err, checkCards(given.GPUs), checkShared(given.Shared), checkNUMA(given.NUMANode)); err != nil {
-			return nil, fmt.Errorf("container %s %w", name, err)
+			return nil, fmt.Errorf("container %.63q %w", name, err)
 		}
 		grants[name] = StoredGrant{given, cores}
 	}
@@ -118,7 +118,7 @@ func parseCores(given []v1alpha1.ExclusiveGrant, cpusLeft *int) (parsed []placem
 		cpus, cpusErr := ParseCPUs(cores.CPUs)
 		held, heldErr := ParseCPUs(cores.Held)
 		if cpusErr != nil || heldErr != nil || !cpus.IsSubsetOf(held) || taken.HasAny(held.UnsortedList()...) {
-			return nil, fmt.Errorf("runs on the CPUs %.60q and holds %.60q in the pool %q", cores.CPUs, cores.Held, cores.Pool)
+			return nil, fmt.Errorf("runs on the CPUs %.60q and holds %.60q in the pool %.63q", cores.CPUs, cores.Held, cores.Pool)
 		}
 		if *cpusLeft -= held.Size(); *cpusLeft < 0 {
 			return nil, fmt.Errorf("takes the grant to more than %d CPUs", maxGrantedCPUs)
@@ -135,10 +135,10 @@ func checkCards(gpus []v1alpha1.GPUGrant) error {
 	}
 	for i, gpu := range gpus {
 		if gpu.UUID == "" || !plausible(loadOf(gpu)) {
-			return fmt.Errorf("has %d%% and %dMi of card %q", gpu.Percent, gpu.MemoryMiB, gpu.UUID)
+			return fmt.Errorf("has %d%% and %dMi of card %.63q", gpu.Percent, gpu.MemoryMiB, gpu.UUID)
 		}
 		if slices.ContainsFunc(gpus[:i], func(earlier v1alpha1.GPUGrant) bool { return earlier.UUID == gpu.UUID }) {
-			return fmt.Errorf("has card %q twice", gpu.UUID)
+			return fmt.Errorf("has card %.63q twice", gpu.UUID)
 		}
 	}
 	return nil
@@ -146,7 +146,7 @@ func checkCards(gpus []v1alpha1.GPUGrant) error {
 
 func checkShared(shared *v1alpha1.SharedGrant) error {
 	if shared != nil && (shared.Pool == "" || shared.MilliCPU < 1 || shared.MilliCPU > maxMilliCPU) {
-		return fmt.Errorf("has %d thousandths of a CPU in the shared pool %q", shared.MilliCPU, shared.Pool)
+		return fmt.Errorf("has %d thousandths of a CPU in the shared pool %.63q", shared.MilliCPU, shared.Pool)
 	}
 	return nil
 }

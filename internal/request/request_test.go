@@ -107,7 +107,7 @@ func TestUnreadableGrants(t *testing.T) {
 	for annotation, want := range map[string]string{
 		"":        "unexpected end of JSON",
 		`{"v":2}`: "it has version 2",
-		strings.Replace(storedGrant, `"percent":30`, `"percent":-30`, 1):  "container app has -30%",
+		strings.Replace(storedGrant, `"percent":30`, `"percent":-30`, 1):  `container "app" has -30%`,
 		strings.Replace(storedPools, `"4-5,36-37"`, `"36-37"`, 1):         `runs on the CPUs "4-5" and holds "36-37"`,
 		strings.Replace(storedPools, `"4-5,36-37"`, `"0-99999999999"`, 1): "runs on the CPUs",
 		strings.Replace(storedPools, `500`, `-500`, 1):                    "has -500 thousandths of a CPU",

@@ -22,7 +22,8 @@ const trustFor = time.Second
 
 var errBehind = errors.New("the cache is behind the API server")
 
-// removeAll first asks the API server itself whether the removals are still within the budget.
+// removeAll first asks the API server itself whether the removals are still within the budget:
+// always for the spec, and for the pods once in [trustFor].
 //
 // The cache waits for the writes that this process knows to have succeeded. It may
 // lack a deletion whose answer was lost, a former leader's, an eviction or a new

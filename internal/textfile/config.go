@@ -40,7 +40,7 @@ var stdinText = sync.OnceValues(func() ([]byte, error) { return Read(os.Stdin, M
 func readOne(path string) (name string, text []byte, err error) {
 	if path == Stdin {
 		text, err = stdinText()
-		return "standard input", text, err
+		return Name(path), text, err
 	}
 	if info, statErr := os.Stat(path); statErr == nil && info.IsDir() {
 		if name, err = onlyFileIn(path); err != nil {

@@ -18,7 +18,15 @@ import (
 // Stdin is the path that stands for standard input.
 const Stdin = "-"
 
-// ErrTooLarge is in the fault of a text beyond its limit.
+// Name is what a message calls a path.
+func Name(path string) string {
+	if path == Stdin {
+		return "standard input"
+	}
+	return path
+}
+
+// ErrTooLarge ends the fault of a text beyond its limit, so its words are the way out.
 var ErrTooLarge = errors.New("check that it is the right one")
 
 // Fault is what is wrong with a text. Line is 0 for the text as a whole.

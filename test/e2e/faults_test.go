@@ -29,16 +29,16 @@ func killsTheSchedulerInABurst(t *testing.T) {
 	l := newLab(t, shared, 25, 4)
 	changes := l.watchPods()
 
-	// Half of the pods wait for the kill, or on a busy machine all could be bound before it.
-	killed := make(chan struct{})
-	goOn := sync.OnceFunc(func() { close(killed) })
+	// Half of the pods come only as the kill does, or on a busy machine all could be bound before it.
+	killing := make(chan struct{})
+	goOn := sync.OnceFunc(func() { close(killing) })
 	defer goOn()
 	var burst errgroup.Group
 	for first := range 8 {
 		burst.Go(func() (err error) {
 			for i := first; i < pods && err == nil; i += 8 {
 				if i >= pods/2 {
-					<-killed
+					<-killing
 				}
 				err = l.Create(t.Context(), l.newPod(fmt.Sprint("p", i), percent(30)))
 			}

@@ -58,20 +58,21 @@ func (f File) Read(_ context.Context, withSpec bool) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
+	name := textfile.Name(string(f))
 	var listed struct {
 		Cards []standIn `json:"cards"`
 	}
 	if err := yaml.UnmarshalStrict(data, &listed); err != nil {
-		return Report{}, fmt.Errorf("%s: %w", f, err)
+		return Report{}, fmt.Errorf("%s: %w", name, err)
 	}
 	if listed.Cards == nil || len(listed.Cards) > v1alpha1.MaxGPUs { // an empty file may be half written
-		return Report{}, fmt.Errorf("%s must have a list of up to %d cards; write \"cards: []\" for none", f, v1alpha1.MaxGPUs)
+		return Report{}, fmt.Errorf("%s must have a list of up to %d cards; write \"cards: []\" for none", name, v1alpha1.MaxGPUs)
 	}
 	var report Report
 	var devices []specs.Device
 	for i, given := range listed.Cards {
 		if err := given.check(listed.Cards[:i]); err != nil {
-			return Report{}, fmt.Errorf("%s: card %d: %w", f, i, err)
+			return Report{}, fmt.Errorf("%s: card %d: %w", name, i, err)
 		}
 		report.Cards = append(report.Cards, given.card(int32(i)))
 		if !given.MIG {

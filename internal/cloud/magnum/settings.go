@@ -66,10 +66,7 @@ type source struct {
 }
 
 func (s source) String() string {
-	name := s.path
-	if name == textfile.Stdin {
-		name = "standard input"
-	}
+	name := textfile.Name(s.path)
 	if s.entry == "" {
 		return name
 	}

@@ -60,7 +60,7 @@ func Read(ctx context.Context, c client.Reader, namespace string, ref *v1alpha1.
 
 // Parse refuses what is unsafe in any entry, whether or not the current context uses it.
 func Parse(data []byte) (*Kubeconfig, error) {
-	if _, err := (bounded.Limits{MiB: 1, Depth: 32, Items: 10_000}).YAML(data); errors.As(err, new(bounded.Excess)) {
+	if _, err := bounded.Tenant.YAML(data); errors.As(err, new(bounded.Excess)) {
 		return nil, fmt.Errorf("it %w; keep only the cluster, user and context that are needed", err)
 	}
 	config, err := clientcmd.Load(data)

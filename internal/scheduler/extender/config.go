@@ -23,7 +23,7 @@ func readConfig(path string) (nodeLabels, error) {
 	}
 	var config struct{ GPUModelLabel, GPUPoolLabel string }
 	if err := json.Unmarshal(data, &config); err != nil {
-		return nil, fmt.Errorf("--config: %s is not gpu-admission's JSON configuration: %w", path, err)
+		return nil, fmt.Errorf("--config: %s is not gpu-admission's JSON configuration: %w", textfile.Name(path), err)
 	}
 	labels := nodeLabels{config.GPUModelLabel: request.LabelGaiaModel, config.GPUPoolLabel: request.LabelGaiaPool}
 	maps.DeleteFunc(labels, func(label, _ string) bool { return label == "" || request.KnowsLabel(label) })

@@ -81,7 +81,7 @@ func load(spec *v1alpha1.HostedSchedulerSpec, document []byte) (*configuration, 
 
 // decode is as strict as kube-scheduler. It leaves plugins' arguments as they are written, for the trial to judge.
 func decode(document []byte) (*configv1.KubeSchedulerConfiguration, error) {
-	if _, err := (bounded.Limits{MiB: 1, Depth: 32, Items: 10_000}).YAML(document); errors.As(err, new(bounded.Excess)) {
+	if _, err := bounded.Tenant.YAML(document); errors.As(err, new(bounded.Excess)) {
 		return nil, fmt.Errorf("it %w", err)
 	}
 	var declared metav1.TypeMeta
