@@ -3,6 +3,7 @@
 
 const interval = 1000;
 const patience = 20000;
+const charactersAtOnce = 50000;
 const regions = ["tabs", "link", "outage", "view"];
 
 let version = document.body.dataset.version;
@@ -17,7 +18,7 @@ async function refresh() {
   try {
     const signal = AbortSignal.any([own.signal, AbortSignal.timeout(patience)]);
     const response = await fetch(location.href, { headers: { "If-None-Match": version }, signal });
-    if (response.status !== 304) show(await response.text());
+    if (response.status !== 304) show(await parse(await response.text(), signal));
   } catch {
     if (own.signal.aborted) return;
     showUnanswered();
@@ -26,8 +27,19 @@ async function refresh() {
   timer = setTimeout(refresh, Math.max(interval, Math.min(3 * (performance.now() - began), 5 * interval)));
 }
 
-function show(html) {
-  const next = new DOMParser().parseFromString(html, "text/html");
+// In pieces, since a large cluster's page would hold up typing. The document has no window, so it runs and loads nothing.
+async function parse(html, signal) {
+  const page = document.implementation.createHTMLDocument();
+  for (let at = 0; at < html.length; at += charactersAtOnce) {
+    page.write(html.slice(at, at + charactersAtOnce));
+    await new Promise((resume) => setTimeout(resume));
+    signal.throwIfAborted();
+  }
+  page.close();
+  return page;
+}
+
+function show(next) {
   if (!next.body.dataset.version) throw new Error("this is no page of the dashboard's");
   version = next.body.dataset.version;
   for (const id of regions) {
